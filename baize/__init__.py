@@ -1,0 +1,1 @@
+"""Baize: a sidecar agent runtime whose writes wait for a person."""

@@ -1,0 +1,31 @@
+"""JSON in and out. What `loads` returns can always be stored and sent on."""
+
+import json
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+Json = dict[str, Any]
+
+
+def loads(text: bytes | str) -> Any:
+    """Raises ValueError for anything but JSON of at most 200 levels."""
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError:
+        pass
+    # Real services send NaN, lone surrogates and byte order marks, which strict parsers refuse.
+    try:
+        value = json.loads(text, parse_constant=lambda _: None)
+        return from_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except RecursionError:
+        raise ValueError("nested more than 200 levels deep") from None
+
+
+def encode(value: object, indent: int | None = None) -> bytes:
+    """Also takes dataclasses, enums and pydantic models."""
+    return to_json(value, indent=indent, inf_nan_mode="null")
+
+
+def dumps(value: object, indent: int | None = None) -> str:
+    return encode(value, indent).decode()

@@ -1,0 +1,1 @@
+"""Pooled HTTP with deadlines and size limits."""
