@@ -1,0 +1,1 @@
+"""Judges a run by its tool timeline. Pure functions: no server, database, network or model."""
