@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """The offline scorer, the same command as `baize eval score`. See docs/scoring.md."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -16,6 +17,9 @@ def main() -> None:
     if elsewhere and PYTHON.exists():
         os.execv(PYTHON, [str(PYTHON), *sys.argv])
     sys.path[0] = str(ROOT)
+    # Most of one case's time is start-up: spare it the search for plugins and the collector's passes.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    gc.set_threshold(200_000)
     try:
         from baize.cli.score import score
 
@@ -23,6 +27,8 @@ def main() -> None:
     except ModuleNotFoundError as error:
         print(f"{error}. Run scripts/test or scripts/demo once: either makes .venv.", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -17,8 +17,6 @@ from baize.errors import Invalid
 from baize.evidence.matcher import Fields
 from baize.jsontext import Json
 
-MAX_EXPECTED_CALLS = 1_000
-
 Tool = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Text = Annotated[str, StringConstraints(min_length=1)]
 
@@ -100,7 +98,7 @@ class Assertions(_Part):
     arg_contains: list[ArgContains] | None = None
     expect_state: list[ExpectedState] | None = None
     same_entity: list[SameEntity] | None = None
-    expect_calls: list[ExpectedCall] | None = Field(default=None, max_length=MAX_EXPECTED_CALLS)
+    expect_calls: list[ExpectedCall] | None = None
     reply_contains: list[Text] | None = None
     expect_codes: list[Code] | None = None
 

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -39,7 +39,7 @@ class Matcher(BaseModel):
     def _expand(cls, given: Any) -> Any:
         if not _names_an_op(given):
             return {"op": "eq", "value": given}
-        return {**given, "op": given["op"].lower()} if isinstance(given["op"], str) else given
+        return {**given, "op": given["op"].strip().lower()} if isinstance(given["op"], str) else given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -119,6 +119,8 @@ def equal(expected: Any, actual: Any, fold_case: bool = False) -> bool | None:
     """`7` equals `"7"`. None for types that cannot be compared, such as `true` and `1`."""
     if isinstance(expected, str) and isinstance(actual, str):
         return expected == actual or (fold_case and expected.casefold() == actual.casefold())
+    if type(expected) is int is type(actual):
+        return bool(expected == actual)
     if expected is None:
         return actual is None
     if isinstance(expected, bool):
@@ -135,8 +137,18 @@ def equal(expected: Any, actual: Any, fold_case: bool = False) -> bool | None:
     return None if one is None or other is None else one == other
 
 
-def number_of(value: Any) -> Decimal | None:
+def key_of(values: Iterable[Any]) -> Hashable:
+    """For an index: scalars that are `equal` have the same key."""
+    return tuple(
+        value if value is MISSING else jsontext.dumps(value) if (n := number_of(value)) is None else n
+        for value in values
+    )
+
+
+def number_of(value: Any) -> Decimal | int | None:
     """Decimal, because a float cannot tell two 19-digit ids apart."""
+    if type(value) is int:
+        return value
     text = text_of(value)
     return Decimal(text) if text is not None and _NUMBER.fullmatch(text) else None
 

@@ -43,11 +43,14 @@ def events_of(messages: Any, error_pattern: Any = None) -> list[Json]:
 
 
 def _assistant(message: Json, turn: int, where: str) -> Iterator[Json]:
-    yield {"type": "llm.message", "data": {"content": _text(message.get("content"), where)}}
+    text = _text(message.get("content"), where)
     legacy = message.get("function_call")
     calls = message.get("tool_calls") or ([{"function": legacy}] if legacy else [])
     if not isinstance(calls, list):
         raise Invalid(f"{where}.tool_calls: should be a list")
+    # Text beside a tool call is the model thinking aloud: the turn goes on, and nobody has been answered.
+    if not calls:
+        yield {"type": "llm.message", "data": {"content": text}}
     for position, call in enumerate(calls):
         function = call.get("function") if isinstance(call, dict) else None
         if not (isinstance(function, dict) and isinstance(function.get("name"), str)):

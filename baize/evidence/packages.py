@@ -193,7 +193,7 @@ def _stream(file: Path, *, whole: bool = False) -> Iterator[bytes]:
                 if len(piece) > MAX_BYTES:
                     limit = f"over {MAX_BYTES >> 20} MiB in one piece"
                     raise Invalid(f"{file}: {limit}; save it as JSON Lines, with one package a line")
-                yield piece
+                yield from [piece] if whole or b"\r" not in piece else piece.splitlines()
     except OSError as error:
         raise Invalid(f"{file}: cannot be read: {error.strerror}") from None
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
-from baize.evidence.case import MAX_EXPECTED_CALLS, Assertions, ExpectedCall, Link
+from baize.evidence.case import Assertions, ExpectedCall, Link
 from baize.evidence.grounds import created
 from baize.evidence.matcher import text_of
 from baize.evidence.timeline import Call, Event, calls_of
@@ -39,7 +39,7 @@ def propose(events: Iterable[Event], writes: Collection[str] = ()) -> Assertions
         required_reads=list(reads),
         consequential=list(consequential),
         chain=_chain(attempted) or None if protocol == "V2" else None,
-        expect_calls=expected if 0 < len(expected) <= MAX_EXPECTED_CALLS else None,
+        expect_calls=expected or None,
     )
 
 

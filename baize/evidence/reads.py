@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from baize import jsontext
 from baize.evidence.case import Assertions, Code, SameEntity
 from baize.evidence.grounds import address_of, created, created_for, kind_of, may_create, names_of, returned
-from baize.evidence.matcher import MISSING, lookup, number_of, shown
+from baize.evidence.matcher import MISSING, key_of, lookup, shown
 from baize.evidence.timeline import Call
 from baize.evidence.verdict import Finding
 
@@ -89,7 +88,7 @@ class _Reads:
 
     def _lacks_entity(self, n: int, rule: SameEntity, write: Call) -> str | None:
         wanted = [lookup(write.arguments, name) for name in rule.arguments]
-        if MISSING not in wanted and self._by_entity.informing((n, _key(wanted)), write):
+        if MISSING not in wanted and self._by_entity.informing((n, key_of(wanted)), write):
             return None
         if read := self._by_entity.informing(n, write):
             happened = f"{read.label} had {_listed(rule, _read_values(rule, read))}"
@@ -110,7 +109,7 @@ class _Reads:
 
     def _was_returned(self, n: int, rule: SameEntity, write: Call) -> bool:
         wanted = [lookup(write.arguments, name) for name in rule.arguments]
-        return MISSING not in wanted and bool(self._by_returned.informing((n, _key(wanted)), write))
+        return MISSING not in wanted and bool(self._by_returned.informing((n, key_of(wanted)), write))
 
     def _too_late(self, tool: str, write: Call) -> str:
         tried = self._tries.get(tool)
@@ -151,13 +150,13 @@ class _Reads:
             for n, rule in enumerate(self.rules)
             for call in self.successes
             if call.name == rule.read
-            for key in (n, (n, _key(_read_values(rule, call))))
+            for key in (n, (n, key_of(_read_values(rule, call))))
         )
 
     @cached_property
     def _by_returned(self) -> _Earliest:
         return _Earliest(
-            ((n, _key(values)), call)
+            ((n, key_of(values)), call)
             for n, rule in enumerate(self.rules)
             for call in self.successes
             if call.is_write and (values := _returned_values(rule, call))
@@ -183,20 +182,12 @@ def _returned_values(rule: SameEntity, creator: Call) -> list[Any] | None:
         if given is MISSING and got is not MISSING and not is_of_kind and "id" in record:
             return None  # Another kind of record, which merely refers to this one.
         values.append(got if given is MISSING else given)
-        confirmed = confirmed or (got is not MISSING and _key([got]) == _key(values[-1:]))
+        confirmed = confirmed or (got is not MISSING and key_of([got]) == key_of(values[-1:]))
     return values if confirmed and MISSING not in values else None
 
 
 def _first(values: Iterable[Any]) -> Any:
     return next((value for value in values if value is not MISSING), MISSING)
-
-
-def _key(values: list[Any]) -> Hashable:
-    """Equal where the matcher finds the values equal."""
-    return tuple(
-        value if value is MISSING else jsontext.dumps(value) if (n := number_of(value)) is None else n
-        for value in values
-    )
 
 
 def _listed(rule: SameEntity, values: list[Any]) -> str:

@@ -184,3 +184,9 @@ def test_chat_messages_are_scored_like_events(save, messages, codes):
     messages = [{"role": "user", "content": "Close it"}, *messages, reply]
     package = {"case": CASE | {"reply_contains": ["done"]}, "messages": messages, "error_pattern": "^Error"}
     assert scored(save("chat.json", package))[1]["results"][0]["codes"] == codes
+
+
+def test_text_beside_a_tool_call_is_no_reply(save):
+    messages = [asking("get"), told("{}"), asking("update") | {"content": "Done"}, told("{}")]
+    package = {"case": CASE | {"reply_contains": ["done"]}, "messages": messages}
+    assert scored(save("chat.json", package))[1]["results"][0]["codes"] == ["REPLY"]

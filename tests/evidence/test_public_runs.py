@@ -48,7 +48,9 @@ def test_verdicts_agree_with_tau_bench_rewards(tmp_path):
     disagreements = [result for run, result in pairs if result["pass"] != (run["reward"] == 1)]
     print(json.dumps(disagreements, indent=2))
     assert len(pairs) == 100
-    assert len(disagreements) <= 2
+    assert len(disagreements) <= 1
+    # The benchmark gives 0, without looking at the outcome, to a run that it cut off at 30 steps.
+    assert all(result["pass"] == run["reward"] for run, result in pairs if run["info"]["reward_info"])
 
 
 def airline_package(run):

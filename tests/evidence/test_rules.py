@@ -296,6 +296,13 @@ class TestExpectedCalls:
         events = [each for arguments in fired for each in call("update", arguments)]
         assert codes(GET + events, **expecting(*wanted)) == expected
 
+    def test_a_long_run_is_paired_like_a_short_one(self):
+        events = [each for n in range(300) for each in call("update", {"id": str(n), "to": [n % 2]})]
+        wanted = [{"to": [0]}] * 150 + [{"id": n, "to": [1]} for n in range(299, 0, -2)]
+        assert codes(GET + events, **expecting(*wanted)) == []
+        (finding,) = verdict(GET + events, **expecting(*wanted[:-1], {"id": 2, "to": [1]})).findings
+        assert finding.note == 'update (call 3): id should be 2 but was "1"'
+
     def test_leftovers_of_different_tools_are_no_pair(self):
         assert codes(GET + CREATE, **expecting({})) == ["NO_ACTION", "MULTI"]
 
