@@ -163,6 +163,7 @@ class TestEvidence:
     def test_a_refusal_by_the_guard_is_always_par(self):
         refused = call("update", content={"error": {"code": "evidence_missing"}}, error=True)
         assert codes(refused + UPDATE, required_reads=[]) == ["PAR"]
+        assert codes(refused + CREATE, required_reads=[], consequential=["create"]) == ["PAR"]
 
     @pytest.mark.parametrize(
         ("reads", "expected"),
