@@ -1,0 +1,1 @@
+"""Where tools come from: API descriptions, HTTP plugins and MCP servers."""
