@@ -13,7 +13,8 @@ MASK = "[masked]"
 DEFAULT_KEYS = (
     "token", "jwt", "password", "passwd", "passphrase", "secret", "credential", "cookie",
     "authorization", "api_key", "access_key", "private_key", "secret_key", "signing_key",
-    "encryption_key", "master_key", "account_key", "connection_string", "recovery_code", "密码", "密钥", "令牌",
+    "encryption_key", "master_key", "account_key", "connection_string", "recovery_code",
+    "密码", "密钥", "令牌",
 )  # fmt: skip
 SHORTEST_LITERAL = 6  # A shorter one would blank parts of ordinary words.
 

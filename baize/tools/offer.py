@@ -28,7 +28,7 @@ SEARCH_TOOLS = Contract(
         "properties": {
             "query": {
                 "type": "string",
-                "description": "An action and a thing, in the language of the tools' descriptions, or a name.",
+                "description": "An action and a thing, in the language of the tools, or a name.",
             }
         },
         "required": ["query"],
