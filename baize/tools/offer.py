@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from baize.tools.contract import Contract, Effect
-from baize.tools.offer_definition import define
+from baize.tools.offer_definition import NAME, define
 from baize.tools.results import READ_RESULT
-from baize.tools.search import Index
+from baize.tools.search import Ranker
 
 SEARCHABLE_ABOVE = 30
 MOST_TOOLS = 128  # What providers accept in one request.
@@ -15,7 +15,10 @@ BUILT_IN_BYTES = 2_000  # Of FIRST_BYTES, kept for the runtime's own tools.
 
 _FIRST_TOOLS = 64
 _SEARCH_TOOLS = 12
-_SEARCH_BYTES = 10_000
+_SEARCH_BYTES = 12_000
+# The size that a definition aims for, and its limit.
+_COMPACT = (600, 3_500)
+_ROOMY = (8_000, 16_000)
 
 SEARCH_TOOLS = Contract(
     name="search_tools",
@@ -35,14 +38,20 @@ SEARCH_TOOLS = Contract(
     },
     effect=Effect.READ,
 )
+_BUILT_IN = {contract.name: contract for contract in (SEARCH_TOOLS, READ_RESULT)}
 
 
 class Offer:
-    """One agent's view of one version of the catalog. `reads` maps a write to the read of its record."""
+    """One agent's view of one version of the catalog.
 
-    def __init__(self, contracts: Sequence[Contract], reads: Mapping[str, str]) -> None:
+    `reads` maps a write to the read of its record. `purpose` is the agent's instructions, which say what to
+    do when the request, such as a webhook's payload, does not.
+    """
+
+    def __init__(self, contracts: Sequence[Contract], reads: Mapping[str, str], purpose: str = "") -> None:
         self._contracts = {contract.name: contract for contract in contracts}
         self._reads = {write: read for write, read in reads.items() if read in self._contracts}
+        self._purpose = purpose
         self._definitions: dict[str, bytes] = {}
         self.searchable = len(self._contracts) > SEARCHABLE_ABOVE
 
@@ -50,36 +59,54 @@ class Offer:
         """The catalog's tools for the first turn. The caller adds the built-in ones."""
         if not self.searchable:
             return list(self._contracts)
-        ranked = self._index.rank(request, _FIRST_TOOLS, guess=True)
+        ranked = [
+            *self._named(request[:1_000]),
+            *self._standing,
+            *self._ranker.likeliest(request, _FIRST_TOOLS),
+        ]
         return self._take(ranked, _FIRST_TOOLS, FIRST_BYTES - BUILT_IN_BYTES)
 
     def search(self, query: str) -> list[str]:
         """Best first. Empty when nothing matches."""
-        return self._take(self._index.rank(query, _SEARCH_TOOLS), _SEARCH_TOOLS, _SEARCH_BYTES)
+        if not self._contracts:
+            return []
+        ranked = [*self._named(query[:1_000]), *self._ranker.matching(query, _SEARCH_TOOLS)]
+        return self._take(ranked, _SEARCH_TOOLS, _SEARCH_BYTES)
 
     def definition(self, name: str) -> bytes:
         """Of a tool in the catalog, `search_tools` or `read_result`."""
         if (known := self._definitions.get(name)) is None:
-            built_in = {SEARCH_TOOLS.name: SEARCH_TOOLS, READ_RESULT.name: READ_RESULT}
-            if name not in self._contracts:
-                known = define(built_in[name], BUILT_IN_BYTES, BUILT_IN_BYTES)
-            elif self.searchable:
-                known = define(self._contracts[name], aim=1_000, limit=4_000)
-            else:
-                known = define(self._contracts[name], aim=8_000, limit=16_000)
-            self._definitions[name] = known
+            contract = self._contracts.get(name) or _BUILT_IN[name]
+            aim, limit = _COMPACT if self.searchable else _ROOMY
+            known = self._definitions[name] = define(contract, self._contracts, aim, limit)
         return known
 
     @cached_property
-    def _index(self) -> Index:
-        return Index(list(self._contracts.values()))
+    def _ranker(self) -> Ranker:
+        return Ranker(list(self._contracts.values()), self._purpose)
+
+    @cached_property
+    def _standing(self) -> list[str]:
+        """Tools that the instructions name are always offered, in up to half of the room."""
+        return self._take(self._named(self._purpose), _FIRST_TOOLS // 2, FIRST_BYTES // 2)
+
+    def _named(self, text: str) -> list[str]:
+        return [word for word in NAME.findall(text) if word in self._contracts]
 
     def _take(self, ranked: Iterable[str], most: int, room: int) -> list[str]:
         taken: dict[str, None] = {}
         for name in ranked:
-            pair = [one for one in (name, self._reads.get(name)) if one and one not in taken]
-            size = sum(len(self.definition(one)) + 1 for one in pair)
-            if size <= room and len(taken) + len(pair) <= most:
-                taken |= dict.fromkeys(pair)
+            if name in taken:
+                continue
+            size = len(self.definition(name)) + 1
+            read = self._reads.get(name)
+            if read in taken:
+                read = None
+            elif read:
+                size += len(self.definition(read)) + 1
+            if size <= room and len(taken) + bool(read) < most:
+                taken[name] = None
+                if read:
+                    taken[read] = None
                 room -= size
         return list(taken)

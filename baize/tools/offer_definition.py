@@ -1,6 +1,7 @@
 """A tool as the model sees it: the plain subset of JSON Schema that providers accept, within a size."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,109 +10,124 @@ from baize.tools.contract import Contract
 
 _LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "pattern")
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
-_LINK = re.compile(r"\[([^\[\]]{0,200})\]\([^()\s]{0,400}\)")
+_MARKUP = re.compile(
+    r"\[([^\[\]]{0,200})\]\([^()\s]{0,400}\)|</?(?:p|br|code|a|ul|li|b|em|strong)\b[^<>]{0,400}>"
+)
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?= )|[。！？]")
-_LAST_PARAGRAPH = 240  # The runtime's own instruction comes last and is no longer than this.
+_SAYS_NOTHING = {"a", "an", "the", "of", "for", "to", "this", "that", "name", "id", "unique", "identifier"}
 _NODES = 2_000  # References can multiply a small schema without end.
+NAME = re.compile(r"[\w-]+", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
 class _Detail:
     description: int  # Characters for the tool.
-    argument: int  # Characters for an argument.
+    needed: int  # Characters for a required argument.
+    optional: int  # Characters for any other argument.
     nested: int  # Characters for a field inside an argument.
-    depth: int  # Levels of objects whose optional fields are listed.
-    choices: int  # The longest enum that is listed.
-    optional: int = 1_000  # Optional fields listed for one object.
+    depth: int = 8  # Levels of objects whose optional fields are listed.
+    width: int = 1_000  # Optional fields listed for one object.
+    choices: int = 500  # The longest enum that is listed.
+    brief: bool = True  # Leaves out bounds, and prose that only repeats a name.
 
 
-_FULL = _Detail(4_000, 1_000, 500, 8, 500)
-_LADDER = (
-    _Detail(1_000, 300, 150, 5, 200),
-    _Detail(300, 160, 80, 4, 60),
-    _Detail(200, 80, 0, 3, 60),
-    _Detail(160, 50, 0, 2, 40),
-    _Detail(160, 0, 0, 2, 40),
+_SHORTER = (
+    _Detail(4_000, 1_000, 1_000, 500, brief=False),
+    _Detail(1_000, 300, 300, 150, brief=False),
+    _Detail(240, 160, 120, 60),
+    _Detail(140, 100, 50, 0),
 )
-# These cost the model fields, not just prose, so they are for a definition that is still far too large.
+# These cost the model more than detail, so they are for a definition that is still far too large.
 _LAST_RESORTS = (
-    _Detail(160, 0, 0, 1, 40),
-    _Detail(160, 0, 0, 1, 12, 60),
-    _Detail(160, 0, 0, 1, 12, 20),
-    _Detail(160, 0, 0, 0, 0, 0),
+    _Detail(140, 100, 0, 0),
+    _Detail(140, 100, 0, 0, depth=3, choices=100),
+    _Detail(140, 100, 0, 0, depth=2, choices=60),
+    _Detail(140, 60, 0, 0, depth=1, choices=40),
+    _Detail(140, 0, 0, 0, depth=1, width=50, choices=12),
+    _Detail(140, 0, 0, 0, depth=1, width=15, choices=12),
+    _Detail(140, 0, 0, 0, depth=0, choices=0),
 )
 
 
-def define(contract: Contract, aim: int, limit: int) -> bytes:
-    """Prose is shortened to get down to `aim` bytes, and optional structure to get down to `limit`."""
-    for detail in (_FULL, *_LADDER):
-        if len(definition := _render(contract, detail)) <= aim:
-            return definition
-    for detail in _LAST_RESORTS:
-        if len(definition) <= limit:
+def define(contract: Contract, catalog: Container[str], aim: int, limit: int) -> bytes:
+    """Prose is shortened towards `aim` bytes. Optional fields go only to get down to `limit`."""
+    body, _, last = contract.description.strip().rpartition("\n\n")
+    # A last paragraph that names another tool says what to call first, and is never shortened.
+    if not (body and len(last) <= 400 and any(word in catalog for word in NAME.findall(last))):
+        body, last = contract.description.strip(), ""
+    steps = [(detail, aim) for detail in _SHORTER[:-1]] + [(_SHORTER[-1], min(2 * aim, limit))]
+    for detail, size in steps + [(detail, limit) for detail in _LAST_RESORTS]:
+        description = "\n\n".join(filter(None, (_shorten(body, detail.description), last)))
+        function = {
+            "name": contract.name,
+            "description": description,
+            "parameters": _parameters(contract, detail),
+        }
+        if len(definition := encode({"type": "function", "function": function})) <= size:
             break
-        definition = _render(contract, detail)
     return definition
 
 
-def _render(contract: Contract, detail: _Detail) -> bytes:
-    schema = _Plain(contract.input_schema, detail).of(contract.input_schema, "", 0, ())
+def _parameters(contract: Contract, detail: _Detail) -> Json:
+    schema = _Plain(contract, detail).of(contract.input_schema, 0, ())
     parameters = {"type": "object", "properties": schema.get("properties", {})}
-    parameters |= {key: schema[key] for key in ("required", "additionalProperties") if key in schema}
-    description = _describe(contract.description, detail.description)
-    function = {"name": contract.name, "description": description, "parameters": parameters}
-    return encode({"type": "function", "function": function})
-
-
-def _describe(text: str, limit: int) -> str:
-    text = text.strip()
-    if len(text) <= limit:
-        return text
-    body, _, last = text.rpartition("\n\n")
-    if not body or len(last) > _LAST_PARAGRAPH:
-        return _shorten(text, limit)
-    return f"{_shorten(body, limit)}\n\n{last}"
+    return parameters | {key: schema[key] for key in ("required", "additionalProperties") if key in schema}
 
 
 def _shorten(text: str, limit: int) -> str:
     """Whole sentences where that leaves enough."""
     if len(text) <= limit or not limit:
         return text[:limit]
-    text = _LINK.sub(r"\1", text[: limit * 4])
+    text = _MARKUP.sub(r"\1", text[: limit * 4])
     text = " ".join(re.sub(r"(?<=\w)\n\n", ". ", text).split())
     if len(text) <= limit:
         return text
     end = max((found.end() for found in _SENTENCE_END.finditer(text, 0, limit + 1)), default=0)
-    return text[:end] if end > limit // 8 else f"{text[:limit].rsplit(' ', 1)[0]}…"
+    return text[:end] if end >= 10 else f"{text[:limit].rsplit(' ', 1)[0]}…"
 
 
 class _Plain:
     """Inlines references and merges compositions. It may accept more than the full schema, never less."""
 
-    def __init__(self, root: Json, detail: _Detail) -> None:
-        self._root = root
+    def __init__(self, contract: Contract, detail: _Detail) -> None:
+        self._root = contract.input_schema
+        self._context = f"{contract.name} {contract.path}".lower()
         self._detail = detail
         self._nodes = _NODES
 
-    def of(self, schema: Any, name: str, depth: int, inside: tuple[str, ...]) -> Json:
+    def of(self, schema: Any, depth: int, inside: tuple[str, ...], name: str = "", prose: int = 0) -> Json:
+        """`inside` has the references being expanded, and "" for each list or alternative on the way."""
         schema, inside = self._flatten(schema, inside)
         options = schema.get("anyOf") or schema.get("oneOf")
         plain = self._own(schema, depth, inside)
-        if isinstance(options, list) and depth < 12:
+        if isinstance(options, list) and self._may_descend(depth, inside):
             shared = {key: schema[key] for key in ("type",) if key in schema}
             variants = [
-                self.of(shared | option, name, depth, (*inside, ""))
+                self.of(shared | option, depth, (*inside, ""), name, min(prose, self._detail.nested))
                 for option in options[:50]
-                if isinstance(option, dict) and len(inside) < 24
+                if isinstance(option, dict)
             ]
             plain = _either(plain, variants, merge=depth == 0)
         if plain.get("type") == "array":
             plain.setdefault("items", {})  # OpenAI refuses an array without it.
-        limit = self._detail.argument if depth <= 1 else self._detail.nested
-        text = schema.get("description") or schema.get("title")
-        if isinstance(text, str) and limit and text.lower() != name.replace("_", " ").lower():
-            plain["description"] = _shorten(text.strip(), limit)
+        text = schema.get("description")
+        if (
+            isinstance(text, str)
+            and (text := _shorten(text.strip(), prose))
+            and not self._restates(text, name)
+        ):
+            plain["description"] = text
         return plain
+
+    def _may_descend(self, depth: int, inside: tuple[str, ...]) -> bool:
+        return depth < 12 and len(inside) < 24 and self._nodes > 0
+
+    def _restates(self, text: str, name: str) -> bool:
+        """Whether it adds nothing to the names, as "The id of the order" does to `order_id`."""
+        if not self._detail.brief:
+            return False
+        known = f"{name.lower()} {self._context}"
+        return all(word[:4] in known for word in set(re.findall(r"\w+", text.lower())) - _SAYS_NOTHING)
 
     def _flatten(self, schema: Any, inside: tuple[str, ...]) -> tuple[Json, tuple[str, ...]]:
         self._nodes -= 1
@@ -151,15 +167,15 @@ class _Plain:
             plain["description"] = f"One of {len(choices)} values, such as {encode(choices[:3]).decode()}."
         if schema.get("format") in ("date-time", "date", "time", "duration", "email", "uuid"):
             plain["format"] = schema["format"]
-        if detail.nested:
+        if not detail.brief:
             plain |= {key: schema[key] for key in _LIMITS if key in schema}
         default = schema.get("default")
-        if detail.argument and default not in (None, "", False) and len(encode(default)) <= detail.argument:
+        if default not in (None, "") and len(encode(default)) <= detail.optional:
             plain["default"] = default
         if "array" in kinds:
-            deeper = len(inside) < 24 and self._nodes > 0
-            plain["items"] = self.of(schema.get("items"), "", max(depth, 1), (*inside, "")) if deeper else {}
-        if "object" in kinds and depth < 12 and self._nodes > 0:
+            items = schema.get("items") if self._may_descend(depth, inside) else None
+            plain["items"] = self.of(items, max(depth, 1), (*inside, ""), prose=detail.nested)
+        if "object" in kinds and self._may_descend(depth, inside):
             plain |= self._fields(schema, depth, inside)
         if len(kinds) > 1:
             own = {"array": ("items",), "object": ("properties", "required", "additionalProperties")}
@@ -172,18 +188,18 @@ class _Plain:
     def _fields(self, schema: Json, depth: int, inside: tuple[str, ...]) -> Json:
         fields, required = _properties(schema), _required(schema)
         optional = [name for name in fields if name not in required]
-        listed = {*required, *optional[: self._detail.optional if depth < self._detail.depth else 0]}
+        detail = self._detail
+        listed = {*required, *optional[: detail.width if depth < detail.depth else 0]}
         plain: Json = {}
-        if listed:
-            plain["properties"] = {
-                name: self.of(fields.get(name), name, depth + 1, inside)
-                for name in dict.fromkeys([*fields, *required])
-                if name in listed
-            }
+        for name in dict.fromkeys([*fields, *required]):
+            if name in listed:
+                prose = detail.nested if depth else detail.needed if name in required else detail.optional
+                field = self.of(fields.get(name), depth + 1, inside, name, prose)
+                plain.setdefault("properties", {})[name] = field
         if required:
             plain["required"] = required
         if not fields and isinstance(others := schema.get("additionalProperties"), dict) and others:
-            plain["additionalProperties"] = self.of(others, "", depth + 1, inside)
+            plain["additionalProperties"] = self.of(others, depth + 1, inside)
         return plain
 
 

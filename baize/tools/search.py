@@ -1,24 +1,95 @@
-"""Ranks a catalog's tools for a request."""
+"""Ranks a catalog's tools for a request.
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+A tool scores for each word of the request that it matches, for doing what the request's verb asks, and for
+being the plain tool of its kind. Each of those is a column of 16-bit scores, one for each tool, packed into
+one integer. Adding the integers adds the columns, so a request takes no Python step per word and tool.
+"""
+
+import heapq
+import sys
+from array import array
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import islice
 
 from baize.tools.contract import Contract
+from baize.tools.search_index import PLACE, Index
+from baize.tools.search_language import actions, meanings
+from baize.tools.search_request import Cues, read
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]")
+# No sum overflows into the next tool: at most 2 * _CUES + 3 columns, each at most _MOST.
+_CUES = 40
+_MOST = 750
+_POINTS = 60
+_ACTION = 3.0
+_PURPOSE = 0.25
 
 
-class Index:
-    def __init__(self, contracts: Sequence[Contract]) -> None:
-        self._postings: dict[str, list[str]] = {}
-        for contract in contracts:
-            for word in set(map(str.lower, _WORD.findall(f"{contract.name} {contract.description}"))):
-                self._postings.setdefault(word, []).append(contract.name)
+class Ranker:
+    """`purpose` is what the agent is for. It counts a little towards every request."""
 
-    def rank(self, request: str, count: int, guess: bool = False) -> list[str]:
-        scores: dict[str, float] = {}
-        for word in dict.fromkeys(map(str.lower, _WORD.findall(request[:2000]))):
-            for name in (names := self._postings.get(word, [])):
-                scores[name] = scores.get(name, 0) + 1 / len(names)
-        return [name for name, _ in Counter(scores).most_common(count)]
+    def __init__(self, contracts: Sequence[Contract], purpose: str = "") -> None:
+        self._names = [contract.name for contract in contracts]
+        self._index = Index(contracts)
+        self._word = lru_cache(maxsize=2048)(self._word_column)
+        self._action = lru_cache(maxsize=128)(self._action_column)
+        # A few outliers must not flatten everyone else against the ceiling.
+        floor = max(min(self._index.priors), max(self._index.priors) - _MOST / _POINTS)
+        self._prior = self._pack((tool, prior - floor) for tool, prior in enumerate(self._index.priors))
+        self._purpose = self._matches(read(purpose), _PURPOSE)
+
+    def likeliest(self, request: str, count: int) -> list[str]:
+        """Where the request matches too few, the catalog's plainest tools follow."""
+        cues = read(request)
+        total = self._matches(cues) + self._action(cues.actions) + self._prior + self._purpose
+        return self._best(total, range(len(self._names)), count)
+
+    def matching(self, query: str, count: int) -> list[str]:
+        cues = read(query)
+        matches = self._matches(cues)
+        found = [tool for tool, score in enumerate(self._unpack(matches)) if score]
+        return self._best(2 * matches + self._action(cues.actions) + self._prior, found, count)
+
+    def _best(self, column: int, tools: Sequence[int], count: int) -> list[str]:
+        scores = self._unpack(column)
+        return [self._names[tool] for tool in heapq.nlargest(count, tools, key=scores.__getitem__)]
+
+    def _matches(self, cues: Cues, scale: float = 1.0) -> int:
+        columns = (self._word(word, share * scale) for word, share in cues.words.items())
+        return sum(islice(filter(None, columns), _CUES))
+
+    def _word_column(self, word: str, share: float) -> int:
+        """A tool scores for the one meaning of the word that suits it best."""
+        index = self._index
+        meant = {term: sure for term, sure in meanings(word).items() if term in index.postings}
+        if not meant:
+            return 0
+        if actions(word):
+            share *= 0.7  # A verb has its main say through the action.
+        vagueness = index.rarity(sum(sure * index.mass[term] for term, sure in meant.items()))
+        scores: dict[int, float] = {}
+        for term, sure in meant.items():
+            worth = share * sure * (index.rarity(index.mass[term]) + vagueness) / 2
+            faint = worth if sure == 1 else worth * 0.6  # A synonym, and only in the small print.
+            for tool, weight in index.postings[term].items():
+                if (score := weight * (worth if weight >= PLACE else faint)) > scores.get(tool, 0):
+                    scores[tool] = score
+        return self._pack(scores.items())
+
+    def _action_column(self, asked: tuple[tuple[str, float], ...]) -> int:
+        scores: dict[int, float] = {}
+        for action, share in asked:
+            for tool, weight in self._index.postings.get(action, {}).items():
+                scores[tool] = max(scores.get(tool, 0), _ACTION * share * weight)
+        return self._pack(scores.items())
+
+    def _pack(self, scores: Iterable[tuple[int, float]]) -> int:
+        column = array("H", bytes(2 * len(self._names)))
+        for tool, score in scores:
+            if score > 0:
+                points = int(score * _POINTS)
+                column[tool] = points if points < _MOST else _MOST
+        return int.from_bytes(column, sys.byteorder)
+
+    def _unpack(self, column: int) -> Sequence[int]:
+        return array("H", column.to_bytes(2 * len(self._names), sys.byteorder))

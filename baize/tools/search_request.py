@@ -1,0 +1,108 @@
+"""Reads a request, which may be a sentence, a long message or a webhook's payload, in bounded time."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from baize.jsontext import loads
+from baize.tools.search_language import actions, phrases, words
+
+_HEAD, _TAIL = 600, 200  # People say what they want first, or last after something pasted.
+_LARGEST_PAYLOAD = 100_000
+_SHAPES = re.compile(
+    r"""(?P<url>https?://\S+)
+      | (?P<email>[\w.+-]+@[\w-]+\.[\w.]+)
+      | (?P<address>\d{1,3}(?:\.\d{1,3}){3})
+      | (?P<number>\#\d+)
+      | (?P<channel>\#[a-z][\w-]+)
+      | (?P<mention>@[\w-]+)
+      | (?P<key>[A-Z]{2,10}-\d+(?![\w-]))
+      | (?P<constant>[A-Z]+_[A-Z_\d]+)
+      | (?P<version>v\d+(?:\.\d+)*|\d+(?:\.\d+)+)
+      | (?P<hash>(?=[a-f]*\d)(?=\d*[a-f])[a-f\d]{7,40})
+      | (?P<host>[\w.-]+\.(?:com|org|net|io|dev|cn))
+      | (?P<file>[\w/.-]*\.[a-z]{2,10})
+      | (?P<pair>[\w.-]+/[\w.-]+)""",
+    re.VERBOSE | re.ASCII,
+)
+_VALUE = re.compile(r"[\w#@.][\w#@./:+?=&%-]*", re.ASCII)
+_HAS_SHAPE = re.compile(r"[\d#@./_]")
+_NUMBERED = re.compile(r"\b([A-Za-z]{2,20}) #?\d+\b")
+_QUESTION = re.compile(r"(?i)\s*(?:is|are|was|were|did|does|do|has|have|am)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Cues:
+    """Each comes with how much it counts."""
+
+    words: dict[str, float]  # Also phrases, <shapes> of values and numbered# things.
+    actions: tuple[tuple[str, float], ...]
+
+
+def read(request: str) -> Cues:
+    found: dict[str, float] = {}
+    names: list[str] = []
+
+    def lift(value: re.Match[str]) -> str:
+        text = value[0].rstrip(".:?")
+        if len(text) > 200 or not _HAS_SHAPE.search(text) or not (shape := _SHAPES.fullmatch(text)):
+            return value[0]
+        found[f"<{shape.lastgroup}>"] = 1.0
+        if shape.lastgroup in ("number", "key"):
+            found[f"<{shape.lastgroup}>#"] = 0.75
+        elif shape.lastgroup in ("pair", "file", "constant", "channel"):
+            names.append(text)
+        return " "
+
+    text = _gist(request)
+    said = words(_VALUE.sub(lift, text))
+    if _QUESTION.match(text):
+        said.insert(0, "what")
+    placed = sorted([*phrases(said), *enumerate(said)], key=lambda entry: entry[0])
+    found |= {f"{noun.lower()}#": 0.75 for noun in _NUMBERED.findall(text)}
+    found |= {word: 1.0 for _, word in placed}
+    # The words in a name such as ops/helpdesk say little about what is wanted.
+    found |= {word: 0.35 for word in words(" ".join(names)) if word not in found}
+    return Cues(found, _asked(placed))
+
+
+def _asked(placed: list[tuple[int, str]]) -> tuple[tuple[str, float], ...]:
+    """The first verb counts most. A statement with none ("Bob has moved") mostly wants something recorded."""
+    verbs = [(place, action) for place, word in placed for action in actions(word)]
+    shares = {action: 1.0 if place == verbs[0][0] else 0.7 for place, action in reversed(verbs)}
+    return tuple(sorted(shares.items())) or (("+create", 0.4), ("+update", 0.4))
+
+
+def _gist(request: str) -> str:
+    start, end = request.find("{"), request.rfind("}") + 1
+    if not 0 <= start < end <= start + _LARGEST_PAYLOAD:
+        return _ends(request)
+    try:
+        payload = loads(request[start:end])
+    except ValueError:
+        return _ends(request)
+    return " ".join([_ends(request[:start] + request[end:]), *_outline(payload)])[: _HEAD + _TAIL]
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]} {text[-_TAIL:]}"
+
+
+def _outline(payload: dict[str, Any]) -> list[str]:
+    """What a payload is about: its top level, then what people wrote below it. The rest is ids and links."""
+    top = dict(islice(payload.items(), 30))
+    parts = [key[:50] for key, value in top.items() if value and isinstance(value, dict | list)]
+    parts += [value[:200] for value in top.values() if isinstance(value, str) and "://" not in value[:10]]
+    level = list(top.values())
+    for _ in range(4):
+        records = [value for value in level if value and isinstance(value, dict | list)][:8]
+        level = [
+            item
+            for one in records
+            for item in (one[:2] if isinstance(one, list) else islice(one.values(), 50))
+        ]
+        parts += [
+            text[:200] for text in level if isinstance(text, str) and (" " in text or not text.isascii())
+        ]
+    return parts
