@@ -53,16 +53,18 @@ def _spread(body: Body, schema: Json, claim: Callable[[str], str], binding: Json
     for part in parts:
         for name in part.get("required", ()):
             variants.setdefault(name, [{}])
-    shared = {name: found[0] if len(found) == 1 else {"anyOf": found} for name, found in variants.items()}
+    shared: Json = {
+        name: found[0] if len(found) == 1 else {"anyOf": found} for name, found in variants.items()
+    }
     shared |= schema.get("properties", {})
     names = {name: claim(name) for name in shared}
 
     encodings = {name: encoding for name, encoding in body.encodings.items() if encoding}
     if binding["syntax"] == Syntax.MULTIPART:
-        for name, part in shared.items():
-            if _is_file(part) or _is_file(part.get("items", {})):
+        for name, declared in shared.items():
+            if _is_file(declared) or _is_file(declared.get("items", {})):
                 encodings[name] = encodings.get(name, {}) | {"file": True}
-                shared[name] = _hinted(part)
+                shared[name] = _hinted(declared)
 
     keywords: Json = {"properties": {names[name]: found for name, found in shared.items()}}
     required = [names[name] for name in schema.get("required", ())]
