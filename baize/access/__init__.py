@@ -1,0 +1,1 @@
+"""Users, tokens, roles, stored secrets and the audit trail."""

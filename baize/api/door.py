@@ -1,0 +1,65 @@
+"""Authorises a request, validates it, calls its route and writes the answer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from flask import Flask, Response, request
+
+from baize import jsontext
+from baize.access.roles import User
+from baize.api import audit, meta, users
+from baize.errors import RateLimited, Refusal, Unauthorized
+from baize.web.parts import Parts
+from baize.web.routes import Route, given, json_body, validated
+
+ROUTES = [*meta.routes, *users.routes, *audit.routes]
+
+
+def install(app: Flask, parts: Parts) -> None:
+    app.extensions["api_routes"] = ROUTES
+    for route in ROUTES:
+        app.add_url_rule(route.path, f"api.{route.endpoint}", _view(route, parts), methods=[route.method])
+
+
+def refuse(refusal: Refusal) -> Response:
+    response = _answer({"error": {"code": refusal.code, "message": refusal.message}}, refusal.status)
+    if isinstance(refusal, RateLimited):
+        response.headers["Retry-After"] = str(refusal.retry_after_s)
+    elif refusal.code == Unauthorized.code:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _view(route: Route, parts: Parts) -> Callable[..., Response]:
+    hints = route.hints
+
+    def view(**arguments: Any) -> Response:
+        request.max_content_length = route.max_bytes
+        if route.may:
+            user = _bearer(parts)
+            user.require(route.may)
+            if "user" in hints:
+                arguments["user"] = user
+        if "parts" in hints:
+            arguments["parts"] = parts
+        if "query" in hints:
+            arguments["query"] = validated(hints["query"], given(request.args))
+        if "body" in hints:
+            arguments["body"] = validated(hints["body"], json_body())
+        result = route.handler(**arguments)
+        return result if isinstance(result, Response) else _answer(result, route.status)
+
+    return view
+
+
+def _bearer(parts: Parts) -> User:
+    scheme, _, token = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    if scheme.lower() == "bearer" and (user := parts.users.by_bearer(token)):
+        return user
+    raise Unauthorized("Send `Authorization: Bearer TOKEN` with a valid token. `baize user token` issues one.")
+
+
+def _answer(value: object, status: int) -> Response:
+    if value is None:
+        return Response(status=204)
+    return Response(jsontext.encode(value), status, content_type="application/json")

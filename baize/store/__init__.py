@@ -1,0 +1,1 @@
+"""SQLite: connections, the writer, migrations and the event log."""

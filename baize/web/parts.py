@@ -1,0 +1,22 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from baize.access.users import Users
+from baize.access.vault import Vault
+from baize.model.client import Model
+from baize.store.database import Store
+from baize.store.feed import Feed
+from baize.tools.registry import Registry
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """Everything that a door may call."""
+
+    public_url: str
+    store: Store
+    feed: Feed
+    vault: Vault
+    users: Users
+    models: Mapping[str, Model]
+    registry: Registry
