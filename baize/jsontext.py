@@ -1,5 +1,6 @@
 """JSON in and out. What `loads` returns can always be stored and sent on."""
 
+import hashlib
 import json
 from typing import Any
 
@@ -29,3 +30,8 @@ def encode(value: object, indent: int | None = None) -> bytes:
 
 def dumps(value: object, indent: int | None = None) -> str:
     return encode(value, indent).decode()
+
+
+def digest(value: object) -> str:
+    """128 bits that stand for the value."""
+    return hashlib.sha256(encode(value)).hexdigest()[:32]

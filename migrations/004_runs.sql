@@ -35,6 +35,7 @@ CREATE TABLE runs (
     input           TEXT NOT NULL
 ) STRICT;
 CREATE INDEX runs_by_conversation ON runs (conversation_id);
+CREATE INDEX runs_unfinished ON runs (conversation_id) WHERE ended_at IS NULL;
 CREATE INDEX runs_by_status ON runs (status);
 CREATE INDEX runs_by_agent ON runs (agent_id);
 CREATE INDEX runs_by_user ON runs (user);

@@ -1,9 +1,10 @@
 """A registered tool, and the catalog of all of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
+from baize import jsontext
 from baize.errors import NotFound
 from baize.tools.contract import Contract, Effect
 from baize.tools.policy import Policy
@@ -36,6 +37,13 @@ class Tool:
     @cached_property
     def validator(self) -> Validator:
         return Validator(self.contract.input_schema)
+
+    def to_json(self) -> str:
+        return jsontext.dumps({field.name: getattr(self, field.name) for field in fields(self)})
+
+    @cached_property
+    def digest(self) -> str:
+        return jsontext.digest(self.to_json())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""The loop, approvals, recovery, conversations and compaction."""

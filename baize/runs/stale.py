@@ -1,0 +1,88 @@
+"""Whether a record is still what its approvers saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from baize.runs import card, writes
+from baize.runs.card import Concern, Note
+from baize.runs.kit import Kit
+from baize.runs.run import Run
+from baize.runs.sight import Change, Sight
+from baize.runs.writes import Plan, State, Write
+from baize.store.database import Tx
+from baize.tools.toolbox import Pick
+
+CHANGED = Note(Concern.STALE, "The record changed after the last decision, so nothing was sent.")
+
+
+def check(kit: Kit, run: Run, write: Write, pick: Pick) -> Write:
+    """Reads the record again. The write comes back cleared, or held with a card that shows the difference."""
+    plan, seen = write.plan, write.plan.sight
+    if not seen or not plan.voters:
+        return write
+    fresh = seen.look(kit, run)
+    now = seen.after(fresh.content, fresh.is_error)
+    if not _is_stale(pick, plan, seen, now):
+        return replace(write, plan=replace(plan, if_match=_if_match(kit, pick, seen, fresh.etag)))
+    notes = [note for note in plan.card.notes if note.concern not in (Concern.STALE, Concern.UNREADABLE)]
+    shown = card.refreshed(replace(plan.card, notes=notes if now.failure else [CHANGED, *notes]), pick, seen, now)
+    again = replace(plan, card=shown, sight=now, voters=(), repeats=plan.repeats + 1)
+    return Write(write.call_id, State.HELD, again)
+
+
+@dataclass(frozen=True, slots=True)
+class OwnChange:
+    """What one write of a run does to the record of a later one, which therefore is not stale."""
+
+    call_id: str
+    before: Sight
+    changes: Sequence[Change] = ()
+
+    def measured(self, kit: Kit, run: Run) -> "OwnChange":
+        fresh = self.before.look(kit, run)
+        return replace(self, changes=self.before.drift(self.before.after(fresh.content, fresh.is_error)))
+
+    def excuse(self, tx: Tx, run: Run) -> None:
+        other = writes.get(tx, run.id, self.call_id)
+        # An edit may have pointed it at another record meanwhile.
+        if other and (sight := other.plan.sight) and sight.arguments == self.before.arguments:
+            writes.save(tx, run, replace(other, plan=replace(other.plan, sight=sight.absorbing(self.changes))))
+
+
+def neighbours(kit: Kit, run: Run, write: Write, later: Sequence[Write]) -> list[OwnChange]:
+    """The records of later writes that this one may touch, as they are before it."""
+    found = []
+    for other in later:
+        sight = other.plan.sight
+        if sight and sight.fields is not None and _overlap(write.plan.card.resource, other.plan.card.resource):
+            fresh = sight.look(kit, run)
+            if not fresh.is_error:
+                found.append(OwnChange(other.call_id, sight.after(fresh.content, False)))
+    return found
+
+
+def _is_stale(pick: Pick, plan: Plan, seen: Sight, now: Sight) -> bool:
+    if now.failure:
+        return not seen.failure  # The approver knew, or did not.
+    if seen.fields is None:
+        return True  # Someone has created what was not there.
+    drift = seen.drift(now, pick.tool.policy.volatile)
+    if not plan.repeats:
+        return bool(drift)
+    paths = [path for _, path, _ in card.written(pick, plan.arguments, now) if path]
+    return any(_within(change.field, path, ".") for change in drift for path in paths)
+
+
+def _if_match(kit: Kit, pick: Pick, sight: Sight, etag: str | None) -> str | None:
+    """An ETag belongs to one URL, so that of a parent or of a filtered view would never match."""
+    if not (etag and etag.startswith('"') and pick.link and pick.resource == pick.target):
+        return None
+    return etag if kit.toolbox.unpinned(sight.arguments).keys() <= pick.link.arguments.keys() else None
+
+
+def _overlap(one: str | None, other: str | None) -> bool:
+    return bool(one and other and _within(one, other, "/"))
+
+
+def _within(one: str, other: str, step: str) -> bool:
+    return (one + step).startswith(other + step) or (other + step).startswith(one + step)
