@@ -5,19 +5,16 @@ from typing import Any
 
 from flask import Flask, Response, request
 
-from baize import jsontext
+from baize import api, jsontext
 from baize.access.roles import User
-from baize.api import audit, meta, users
 from baize.errors import RateLimited, Refusal, Unauthorized
 from baize.web.parts import Parts
-from baize.web.routes import Route, given, json_body, validated
+from baize.web.routes import Route, given, json_body, routes_in, validated
 
-ROUTES = [*meta.routes, *users.routes, *audit.routes]
 
 
 def install(app: Flask, parts: Parts) -> None:
-    app.extensions["api_routes"] = ROUTES
-    for route in ROUTES:
+    for route in routes_in(api):
         app.add_url_rule(route.path, f"api.{route.endpoint}", _view(route, parts), methods=[route.method])
 
 

@@ -1,9 +1,10 @@
 from flask import current_app
 
+from baize import api
 from baize.api.openapi import describe
 from baize.jsontext import Json
 from baize.web.parts import Parts
-from baize.web.routes import Routes
+from baize.web.routes import Routes, routes_in
 
 routes = Routes()
 
@@ -19,5 +20,5 @@ def description(parts: Parts) -> Json:
     """This API as OpenAPI 3.1."""
     kept = current_app.extensions
     if "api_description" not in kept:
-        kept["api_description"] = describe(kept["api_routes"], parts.public_url)
+        kept["api_description"] = describe(routes_in(api), parts.public_url)
     return dict(kept["api_description"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from inspect import getdoc
-from typing import Any
+from typing import Any, get_args
 
 from flask import Response
 from pydantic import BaseModel, TypeAdapter
@@ -29,10 +29,10 @@ class Error(BaseModel):
 def describe(routes: Sequence[Route], public_url: str) -> Json:
     modes: dict[str, JsonSchemaMode] = {"body": "validation", "query": "validation", "return": "serialization"}
     inputs: list[tuple[Any, JsonSchemaMode, TypeAdapter[Any]]] = [
-        ((route.endpoint, part), mode, TypeAdapter(route.hints[part]))
+        ((route.endpoint, part), mode, TypeAdapter(model))
         for route in routes
         for part, mode in modes.items()
-        if route.hints.get(part, Response) not in (Response, type(None))
+        if (model := _model(route.hints.get(part)))
     ]
     inputs.append((("", "error"), "serialization", TypeAdapter(Error)))
     found, shared = TypeAdapter.json_schemas(inputs, ref_template="#/components/schemas/{model}")
@@ -51,6 +51,12 @@ def describe(routes: Sequence[Route], public_url: str) -> Json:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _model(hint: Any) -> Any:
+    """A route that writes its own response may still name what is in it: `Model | Response`."""
+    choices = get_args(hint) if Response in get_args(hint) else (hint,)
+    return next((choice for choice in choices if choice not in (Response, type(None))), None)
 
 
 def _operation(route: Route, schemas: dict[tuple[str, str], Json], shared: Json) -> Json:

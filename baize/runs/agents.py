@@ -45,7 +45,7 @@ class Agents:
     def put(self, id: str, settings: AgentSettings, actor: str) -> Agent:
         """What is left out stays as it was, so that setting a prompt never widens `tools`."""
         self._refuse_declared(id)
-        earlier, changes = self.find(id), settings.model_dump(exclude_unset=True)
+        earlier, changes = self.find(id), settings.model_dump(exclude_unset=True, exclude={"id"})
         try:
             agent = Agent.model_validate((earlier.model_dump() if earlier else {"id": id}) | changes)
         except ValidationError as error:

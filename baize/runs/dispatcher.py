@@ -48,7 +48,7 @@ class Dispatcher:
     def take(self, tx: Tx, run: Run) -> Run | None:
         """Claims the run in the transaction that queued it, if it is next and there is room."""
         first = tx.value("SELECT min(n) FROM runs WHERE lane = ?", Lane.PEOPLE)
-        if first == run.n and self._room() > 0:
+        if first == run.n and self._room(tx) > 0:
             return self._claim(tx, run.n)
         tx.after(self.nudge)
         return None
@@ -83,6 +83,8 @@ class Dispatcher:
         self._hand_back(keep=[loop.claim.run.n for loop in self._active])
         gevent.joinall(list(self._active.values()))
         self._hand_back(keep=[])
+
+    def close(self) -> None:
         self._worker.close()
 
     def _hand_back(self, keep: Sequence[int]) -> None:
@@ -92,8 +94,9 @@ class Dispatcher:
                 if run.n not in keep:
                     recovery.hand_back(tx, run, self._worker.id, crashed=False)
 
-    def _room(self) -> int:
-        return 0 if self._stopping else self._settings.max_active_runs - len(self._active)
+    def _room(self, db: Reader) -> int:
+        held = int(db.value("SELECT count(*) FROM runs WHERE worker = ?", self._worker.id))
+        return 0 if self._stopping else self._settings.max_active_runs - held
 
     def _claim(self, tx: Tx, n: int) -> Run | None:
         if run := lifecycle.claim(tx, n, self._worker.id):
@@ -144,13 +147,13 @@ class Dispatcher:
     def _drain_queue(self) -> None:
         self._nudged.wait()
         self._nudged.clear()
-        if self._due(self._store):
+        if self._store.one("SELECT 1 FROM runs WHERE lane IS NOT NULL") and self._due(self._store):
             with self._store.write() as tx:
                 for n in self._due(tx):
                     self._claim(tx, n)
 
     def _due(self, db: Reader) -> list[int]:
-        queued, room = "SELECT n FROM runs WHERE lane = ? ORDER BY n LIMIT max(?, 0)", self._room()
+        queued, room = "SELECT n FROM runs WHERE lane = ? ORDER BY n LIMIT max(?, 0)", self._room(db)
         rows = db.all(queued, Lane.PEOPLE, room)
         if db.one(queued, Lane.BACKGROUND, 1):
             busy = db.value(f"SELECT count(*) FROM runs WHERE worker IS NOT NULL AND {BACKGROUND}")

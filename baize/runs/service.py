@@ -98,19 +98,18 @@ class Runs:
                     return run
                 news.wait(min(left, 1))
 
-    def follow(self, run: Run, after: int, quiet_s: float) -> Iterator[list[Event]]:
-        """Events as they come, until the run ends or the worker stops. An empty list after each quiet spell."""
+    def follow(self, run: Run, after: int, quiet_s: float) -> Iterator[tuple[list[Event], str | None]]:
+        """Events as they come, none after a quiet spell, and with the last of them the final status."""
         with self._feed.watch(run.id) as news:
             while not self._feed.closed:
                 news.clear()
-                ended = self._store.value("SELECT ended_at FROM runs WHERE n = ?", run.n)
-                if batch := events.of_run(self._store, run.id, after):
-                    after = batch[-1].seq
-                    yield batch
+                ended = self._store.value("SELECT status FROM runs WHERE n = ? AND ended_at", run.n)
+                batch = events.of_run(self._store, run.id, after)
+                yield batch, ended
                 if ended:
                     return
-                if not news.wait(quiet_s):
-                    yield []
+                after = batch[-1].seq if batch else after
+                news.wait(quiet_s)
 
     def cancel(self, run_id: str, user: User) -> Run:
         user.require(May.RUN)

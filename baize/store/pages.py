@@ -16,6 +16,12 @@ class Page(Generic[T]):
     next_cursor: str | None
 
 
+def position(cursor: str | None) -> int | None:
+    if cursor and not (cursor.isdecimal() and len(cursor) < 19):
+        raise Invalid("cursor: pass the `next_cursor` of the previous page.", field="cursor")
+    return int(cursor) if cursor else None
+
+
 def page(
     db: Reader,
     select: str,
@@ -26,9 +32,7 @@ def page(
     cursor: str | None,
 ) -> Page[T]:
     """`filters` maps conditions with one `?` to their values; those whose value is None do not apply."""
-    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
-        raise Invalid("cursor: pass the `next_cursor` of the previous page.", field="cursor")
-    conditions = {**filters, f"{key} < ?": int(cursor) if cursor else None}
+    conditions = {**filters, f"{key} < ?": position(cursor)}
     applied = {condition: value for condition, value in conditions.items() if value is not None}
     where = " AND ".join(applied) or "1"
     rows = db.all(f"{select} WHERE {where} ORDER BY {key} DESC LIMIT ?", *applied.values(), limit + 1)

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 from baize.access.users import Users
 from baize.access.vault import Vault
 from baize.model.client import Model
+from baize.runs.agents import Agents
+from baize.runs.decisions import Decisions
+from baize.runs.dispatcher import Dispatcher
+from baize.runs.kit import Kits
+from baize.runs.service import Runs
 from baize.store.database import Store
 from baize.store.feed import Feed
 from baize.tools.registry import Registry
@@ -20,3 +25,8 @@ class Parts:
     users: Users
     models: Mapping[str, Model]
     registry: Registry
+    agents: Agents
+    kits: Kits
+    dispatcher: Dispatcher
+    runs: Runs
+    decisions: Decisions

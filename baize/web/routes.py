@@ -6,6 +6,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from pkgutil import iter_modules
+from types import ModuleType
 from typing import Any, TypeVar, get_type_hints
 
 from flask import request
@@ -53,6 +56,12 @@ class Routes(list[Route]):
             return handler
 
         return register
+
+
+def routes_in(door: ModuleType) -> list[Route]:
+    """Those of every module of the package."""
+    modules = (import_module(f"{door.__name__}.{found.name}") for found in iter_modules(door.__path__))
+    return [route for module in modules for route in getattr(module, "routes", ())]
 
 
 def validated(model: type[M], value: object) -> M:

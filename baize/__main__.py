@@ -1,0 +1,3 @@
+from baize.cli import main
+
+main(prog_name="baize")

@@ -1,0 +1,35 @@
+"""The `baize` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+from typing import Any
+
+import click
+
+from baize.cli import score, serve, users
+from baize.errors import Refusal
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            error = click.ClickException(refusal.message)
+            error.exit_code = 2
+            raise error from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="baize-runtime")
+def main() -> None:
+    """A sidecar agent runtime: your APIs become tools, and every write waits for a person."""
+
+
+@main.group("eval")
+def evaluate() -> None:
+    """Score and replay recorded runs."""
+
+
+for command in (serve.serve, users.user):
+    main.add_command(command)
+for command in (score.score,):
+    evaluate.add_command(command)

@@ -1,0 +1,68 @@
+"""Builds the parts from the configuration, wires them, and starts them."""
+
+import gc
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+from flask import Flask
+
+from baize.access.users import Users
+from baize.access.vault import Vault
+from baize.api import door as api
+from baize.config import Config
+from baize.model.client import Model
+from baize.runs.agents import Agents
+from baize.runs.decisions import Decisions
+from baize.runs.dispatcher import Dispatcher
+from baize.runs.kit import Kits
+from baize.runs.service import Runs
+from baize.store.database import Store
+from baize.store.feed import Feed
+from baize.tools.masking import Masker
+from baize.tools.registry import Registry
+from baize.web.application import application
+from baize.web.parts import Parts
+
+
+def build(config: Config, cleanup: ExitStack) -> Parts:
+    """Nothing runs yet, so commands can use the parts too."""
+    store = cleanup.enter_context(closing(Store(config.database)))
+    feed, registry = Feed(store), Registry(store)
+    vault = Vault(config.data_dir, config.environment.get("BAIZE_SECRET_KEY"))
+    models = {name: cleanup.enter_context(closing(Model(model))) for name, model in config.models.items()}
+    none = {}
+    agents = Agents(store, config.agents, models, lambda: none)
+    kits = Kits(agents, models, registry, lambda: none, None, Masker(config.mask_keys))
+    dispatcher = cleanup.enter_context(closing(Dispatcher(store, kits.get, config)))
+    runs = Runs(store, feed, agents, dispatcher)
+    return Parts(
+        public_url=config.public_url,
+        store=store,
+        feed=feed,
+        vault=vault,
+        users=Users(store, config.public_url),
+        models=models,
+        registry=registry,
+        agents=agents,
+        kits=kits,
+        dispatcher=dispatcher,
+        runs=runs,
+        decisions=Decisions(store, dispatcher, kits.get, config.approval_ttl_s),
+    )
+
+
+def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]]:
+    """The application, and what to call first when the worker is told to stop."""
+    parts = build(config, cleanup)
+    if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):
+        print(f"Sign in as admin with this link, which works once: {link}", flush=True)
+    app = application(parts, {"/": api.refuse})
+    api.install(app, parts)
+    parts.dispatcher.start()
+    gc.freeze()  # What is loaded by now stays, so collections need not look at it again.
+
+    def stop() -> None:
+        parts.feed.close()
+        parts.dispatcher.stop()
+
+    return app, stop

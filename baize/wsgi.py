@@ -1,0 +1,61 @@
+"""The WSGI entry: starts the service in a gunicorn worker and stops it with that worker, without hooks."""
+
+import atexit
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NoReturn
+
+import gevent
+from flask import Flask
+from gevent import monkey
+from gevent.event import Event
+from gunicorn.arbiter import Arbiter
+from gunicorn.workers.base import Worker
+
+from baize.errors import Refusal
+
+
+def boot() -> Flask:
+    # A worker installs its signal handlers before it imports the app. The master of a preloaded app has not.
+    worker = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+    if not isinstance(worker, Worker) or not monkey.is_module_patched("socket"):
+        _refuse("Run `baize serve`, or gunicorn with `-k gevent` and without `--preload`.")
+
+    from baize import config, service  # Only now: importing `ssl` before gevent patches it breaks HTTPS.
+
+    cleanup = ExitStack()
+    try:
+        app, stop = service.start(config.load(), cleanup)
+    except Refusal as refusal:
+        _refuse(refusal.message)
+    _stop_with(worker, stop, cleanup)
+    return app
+
+
+def _stop_with(worker: Any, stop: Callable[[], None], cleanup: ExitStack) -> None:
+    """gunicorn waits for connections only. This also drains runs, from the moment the worker is told to go."""
+    exiting = Event()
+
+    def watch() -> None:
+        while worker.alive and not exiting.wait(0.25):
+            pass
+        stop()
+
+    def finish() -> None:
+        exiting.set()
+        while not gevent.wait([watcher], timeout=1):
+            worker.tmp.notify()  # Or the master takes the wait for a hang.
+        cleanup.close()
+
+    watcher = gevent.spawn(watch)
+    atexit.register(finish)
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"Baize cannot start. {message}", file=sys.stderr, flush=True)
+    sys.exit(Arbiter.WORKER_BOOT_ERROR)  # Any other status has the master start the worker again, for ever.
+
+
+app = boot()
