@@ -74,7 +74,11 @@ class Config(RunSettings):
         if not self.models:
             raise ValueError("model: name one, as in {base_url: https://api.openai.com/v1, name: gpt-5}")
         for key, value in self:
-            ids = Counter(getattr(item, "id", at) for at, item in enumerate(value)) if isinstance(value, list) else {}
+            ids = (
+                Counter(getattr(item, "id", at) for at, item in enumerate(value))
+                if isinstance(value, list)
+                else {}
+            )
             if repeated := [id for id, count in ids.items() if count > 1]:
                 raise ValueError(f"{key}: the id {repeated[0]!r} is used twice")
         for agent in self.agents:
@@ -94,7 +98,9 @@ def load(path: Path | None = None) -> Config:
         written = documents.parse(path.read_bytes(), path.name)
         environment = _dotenv(path.with_name(".env")) | os.environ
     except FileNotFoundError:
-        raise Invalid(f"There is no {path}. `baize init` writes one; --config or BAIZE_CONFIG names another.") from None
+        raise Invalid(
+            f"There is no {path}. `baize init` writes one; --config or BAIZE_CONFIG names another."
+        ) from None
     except OSError as error:
         raise Invalid(f"{error.filename} cannot be read: {error.strerror}.") from None
     if not isinstance(written, dict):
@@ -128,7 +134,9 @@ def _expand(value: Any, where: str, environment: Mapping[str, str]) -> Any:
         if match[1]:
             return match[0][1:]
         if match[2] not in environment:
-            hint = "".join(f" Did you mean {name}?" for name in get_close_matches(match[2], environment, 1, 0.85))
+            hint = "".join(
+                f" Did you mean {name}?" for name in get_close_matches(match[2], environment, 1, 0.85)
+            )
             raise Invalid(f"{where}: {match[2]} is not set, in the environment or in .env.{hint}")
         return environment[match[2]]
 
@@ -146,10 +154,14 @@ def _unknown_key(error: ValidationError, file: str) -> Invalid | None:
             *steps, key = map(str, problem["loc"])
             models: list[type[BaseModel]] = [Config]
             for step in steps:
-                inner = [model.model_fields[step].annotation for model in models if step in model.model_fields]
+                inner = [
+                    model.model_fields[step].annotation for model in models if step in model.model_fields
+                ]
                 models = [model for annotation in inner for model in _models_in(annotation)] or models
             valid = [field.alias or name for model in models for name, field in model.model_fields.items()]
-            nearest = "".join(f" The nearest is {name!r}." for name in get_close_matches(key.lower(), valid, 1, 0))
+            nearest = "".join(
+                f" The nearest is {name!r}." for name in get_close_matches(key.lower(), valid, 1, 0)
+            )
             return Invalid(f"{file}: {'.'.join((*steps, key))} is not a setting.{nearest}")
     return None
 

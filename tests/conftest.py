@@ -63,6 +63,8 @@ def launch(tmp_path_factory, model, tickets):
 
         def start(plain=False, env=None, **settings):
             config = usual_config(model, tickets, **settings)
-            return servers.enter_context(Baize(tmp_path_factory.mktemp("baize"), config, plain=plain, env=env))
+            return servers.enter_context(
+                Baize(tmp_path_factory.mktemp("baize"), config, plain=plain, env=env)
+            )
 
         yield start

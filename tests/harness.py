@@ -63,7 +63,10 @@ class Model(Server):
             asked = [{"id": f"c{at}", "type": "function", "function": one} for at, one in enumerate(calls)]
             message = {"role": "assistant", "content": None, "tool_calls": asked}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        return {"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10}}
+        return {
+            "choices": [choice],
+            "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10},
+        }
 
 
 class Tickets(Server):
@@ -108,7 +111,9 @@ class Client:
 
     def request(self, method, path, body=None, *, expect=None, headers=None, **options):
         headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})
-        response = requests.request(method, self.url + path, json=body, headers=headers, timeout=90, **options)
+        response = requests.request(
+            method, self.url + path, json=body, headers=headers, timeout=90, **options
+        )
         assert expect is None or response.status_code == expect, response.text
         return response
 
@@ -147,7 +152,9 @@ class Client:
 
     def pending(self, run):
         self.wait(run)
-        return [one for one in self.get(f"/v0/runs/{run}/approvals")["approvals"] if one["state"] == "pending"]
+        return [
+            one for one in self.get(f"/v0/runs/{run}/approvals")["approvals"] if one["state"] == "pending"
+        ]
 
     def decide(self, approval, decision="approve", expect=200, **more):
         body = {"decision": decision, "approval_id": approval["approval_id"], **more}
@@ -167,7 +174,9 @@ class Baize(Client):
         super().__init__(f"http://{listen}", ADMIN_TOKEN)
         self.folder, self.config, self.plain, self.process = folder, config | {"listen": listen}, plain, None
         self.file = folder / "baize.yaml"
-        self.env = os.environ | {"BAIZE_ADMIN_TOKEN": ADMIN_TOKEN, "BAIZE_CONFIG": str(self.file)} | (env or {})
+        self.env = (
+            os.environ | {"BAIZE_ADMIN_TOKEN": ADMIN_TOKEN, "BAIZE_CONFIG": str(self.file)} | (env or {})
+        )
 
     def __enter__(self):
         return self.boot()
@@ -249,5 +258,7 @@ def usual_config(model, tickets, connector=None, **more):
     return {
         "model": {"base_url": f"{model.url}/v1", "name": "scripted", "stream": False},
         "agents": [{"id": "agent", "system": "You look after tickets."}],
-        "connectors": [{"id": "tickets", "type": "openapi", "spec": spec, "base_url": tickets.url} | (connector or {})],
+        "connectors": [
+            {"id": "tickets", "type": "openapi", "spec": spec, "base_url": tickets.url} | (connector or {})
+        ],
     } | more

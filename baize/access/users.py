@@ -74,7 +74,10 @@ class Users:
         raise NotFound("user", name)
 
     def everyone(self) -> list[User]:
-        return [User(name, Role(role)) for name, role in self._store.all("SELECT name, role FROM users ORDER BY name")]
+        return [
+            User(name, Role(role))
+            for name, role in self._store.all("SELECT name, role FROM users ORDER BY name")
+        ]
 
     def put(self, name: str, role: Role, actor: str) -> User:
         """Adds the user, or changes their role."""
@@ -135,7 +138,9 @@ class Users:
             tx.execute("DELETE FROM tokens WHERE expires_at < ?", time.time())
             row = tx.one("SELECT * FROM tokens WHERE hash = ? AND kind != ?", _hash(token), Kind.SESSION)
             if not row:
-                raise Unauthorized("That token or link is wrong, used or expired. An admin can issue another.")
+                raise Unauthorized(
+                    "That token or link is wrong, used or expired. An admin can issue another."
+                )
             spent = tx.execute("DELETE FROM tokens WHERE id = ? AND kind = ?", row["id"], Kind.LINK)
             parent = None if spent else row["id"]
             return _issue(tx, row["user"], Kind.SESSION, life_s=SESSION_LIFE_S, parent=parent).token

@@ -80,7 +80,9 @@ def pending(parts: Parts, user: User, query: PendingQuery) -> Pending:
 @routes("GET /v0/runs/<id>/approvals", May.ENTER)
 def of_run(parts: Parts, user: User, id: str) -> ApprovalList:
     """List every approval that a run has raised."""
-    return ApprovalList(list(map(ApprovalView.of, approvals.of_run(parts.store, parts.runs.get(id, user).id))))
+    return ApprovalList(
+        list(map(ApprovalView.of, approvals.of_run(parts.store, parts.runs.get(id, user).id)))
+    )
 
 
 @routes("POST /v0/runs/<id>/resume", May.APPROVE)

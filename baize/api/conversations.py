@@ -20,4 +20,6 @@ def messages(parts: Parts, user: User, id: str, query: Paging) -> Page[Message]:
 
     `limit` counts runs, and `next_cursor` leads to earlier ones.
     """
-    return conversations.messages(parts.store, conversations.get(parts.store, id, user), query.limit, query.cursor)
+    return conversations.messages(
+        parts.store, conversations.get(parts.store, id, user), query.limit, query.cursor
+    )

@@ -12,7 +12,6 @@ from baize.web.parts import Parts
 from baize.web.routes import Route, given, json_body, routes_in, validated
 
 
-
 def install(app: Flask, parts: Parts) -> None:
     for route in routes_in(api):
         app.add_url_rule(route.path, f"api.{route.endpoint}", _view(route, parts), methods=[route.method])
@@ -53,7 +52,9 @@ def _bearer(parts: Parts) -> User:
     scheme, _, token = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() == "bearer" and (user := parts.users.by_bearer(token)):
         return user
-    raise Unauthorized("Send `Authorization: Bearer TOKEN` with a valid token. `baize user token` issues one.")
+    raise Unauthorized(
+        "Send `Authorization: Bearer TOKEN` with a valid token. `baize user token` issues one."
+    )
 
 
 def _answer(value: object, status: int) -> Response:

@@ -27,7 +27,11 @@ class Error(BaseModel):
 
 
 def describe(routes: Sequence[Route], public_url: str) -> Json:
-    modes: dict[str, JsonSchemaMode] = {"body": "validation", "query": "validation", "return": "serialization"}
+    modes: dict[str, JsonSchemaMode] = {
+        "body": "validation",
+        "query": "validation",
+        "return": "serialization",
+    }
     inputs: list[tuple[Any, JsonSchemaMode, TypeAdapter[Any]]] = [
         ((route.endpoint, part), mode, TypeAdapter(model))
         for route in routes

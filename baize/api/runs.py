@@ -105,7 +105,9 @@ def start(parts: Parts, user: User, body: RunRequest) -> Started:
     A repeat with the same `Idempotency-Key` header returns the first run.
     """
     conversation = body.conversation_id or None
-    new = NewRun(body.agent_id, body.input, Source.API, user.owner, user.name, conversation, body.skills or None)
+    new = NewRun(
+        body.agent_id, body.input, Source.API, user.owner, user.name, conversation, body.skills or None
+    )
     run = parts.runs.start(new, request.environ.get("HTTP_IDEMPOTENCY_KEY"))
     return Started(run.id, Status(run.status), run.conversation_id)
 

@@ -107,4 +107,6 @@ def from_row(row: Row) -> Approval:
 
 
 def _pending_for(user: str | None) -> str:
-    return "state = 'pending' AND " + ("(SELECT user FROM runs WHERE id = run_id) = ?1" if user else "?1 IS NULL")
+    return "state = 'pending' AND " + (
+        "(SELECT user FROM runs WHERE id = run_id) = ?1" if user else "?1 IS NULL"
+    )

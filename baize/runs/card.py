@@ -76,7 +76,10 @@ def shown(kit: Kit, pick: Pick, request: Request, masked: Json) -> Shown:
 def written(pick: Pick, arguments: Json, sight: Sight | None) -> list[tuple[str, str | None, Any]]:
     """Each field that the write sets: its name, its path in the record if it has one, and its new value."""
     link = pick.link
-    address = {*records.PLACEHOLDER.findall(pick.tool.contract.path or ""), *(link.arguments.values() if link else ())}
+    address = {
+        *records.PLACEHOLDER.findall(pick.tool.contract.path or ""),
+        *(link.arguments.values() if link else ()),
+    }
     found: list[tuple[str, str | None, Any]] = []
     for name, value in leaves({name: value for name, value in arguments.items() if name not in address}):
         top, dot, rest = name.partition(".")
@@ -91,7 +94,9 @@ def written(pick: Pick, arguments: Json, sight: Sight | None) -> list[tuple[str,
 def changes(pick: Pick, arguments: Json, sight: Sight | None) -> list[Change]:
     fields = sight.fields or {} if sight and not sight.failure else {}
     return [
-        Change(name, fields[path], new) if path in fields and _alike(fields[path], new) else Change(name, None, new, False)
+        Change(name, fields[path], new)
+        if path in fields and _alike(fields[path], new)
+        else Change(name, None, new, False)
         for name, path, new in written(pick, arguments, sight)
     ]
 

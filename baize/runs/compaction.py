@@ -56,12 +56,16 @@ def compact(claim: Claim, model: Model, past: Past, blocks: Sequence[Block], roo
 
     def record(tx: Tx) -> None:
         run = claim.run
-        tx.execute("INSERT INTO summaries VALUES (NULL, ?, ?, ?, ?, ?)", run.conversation_id, run.n, *covers, summary)
+        tx.execute(
+            "INSERT INTO summaries VALUES (NULL, ?, ?, ?, ?, ?)", run.conversation_id, run.n, *covers, summary
+        )
         tx.execute("UPDATE runs SET tokens = tokens + ? WHERE n = ?", tokens, run.n)
         events.append(tx, run.id, "context.compacted", {"note": note})
 
     claim.commit(record)
-    return replace(past, blocks=[b for b in past.blocks if b.place[0] >= covers[0]], summary=summary, covers=covers)
+    return replace(
+        past, blocks=[b for b in past.blocks if b.place[0] >= covers[0]], summary=summary, covers=covers
+    )
 
 
 def _oldest(blocks: Sequence[Block], past: Past, run: int, room: int) -> list[Block]:

@@ -32,7 +32,9 @@ class Message:
     created_at: Time
 
 
-def search(db: Reader, user: User, limit: int, cursor: str | None = None, own: bool = False) -> Page[Conversation]:
+def search(
+    db: Reader, user: User, limit: int, cursor: str | None = None, own: bool = False
+) -> Page[Conversation]:
     owner = user.owner if own or not user.may(May.SEE_ALL) else None
     filters = {"conversations.owner != ?": "eval", "conversations.owner = ?": owner}
     return page(db, SELECT, "last_run", filters, _conversation, limit, cursor)
@@ -53,7 +55,9 @@ def messages(db: Reader, conversation: Conversation, limit: int, cursor: str | N
 
 
 def _conversation(row: Row) -> Conversation:
-    return Conversation(row["id"], row["owner"], row["title"], row["agent_id"], row["status"], moment(row["created_at"]))
+    return Conversation(
+        row["id"], row["owner"], row["title"], row["agent_id"], row["status"], moment(row["created_at"])
+    )
 
 
 def _exchange(row: Row) -> list[Message]:

@@ -75,9 +75,17 @@ class Decisions:
             raise Invalid("`arguments` go with the decision `approve`.", field="arguments")
         approval = _open_approval(self._store, run, decision)
         _check_voter(approval, run, user, again=True)
-        plan, kit, journal = _write_of(self._store, approval).plan, self._kit(run.agent_id), Journal(self._store, run)
+        plan, kit, journal = (
+            _write_of(self._store, approval).plan,
+            self._kit(run.agent_id),
+            Journal(self._store, run),
+        )
         # What was left as the card showed it keeps its real value, which may be masked there.
-        kept = {name: plan.arguments[name] for name, shown in plan.card.arguments.items() if arguments.get(name, ...) == shown}
+        kept = {
+            name: plan.arguments[name]
+            for name, shown in plan.card.arguments.items()
+            if arguments.get(name, ...) == shown
+        }
         pick = kit.toolbox.pick(plan.card.tool, arguments | kept)
         if pick.arguments == plan.arguments:
             return None
@@ -92,7 +100,9 @@ class Decisions:
         card = edited.plan.card
         change = {"approval_id": old.id, "original": old.card.arguments, "arguments": card.arguments}
         events.append(tx, run.id, "hitl.edited", change | {"tool_call_id": old.call_id, "user": user.name})
-        audit.record(tx, user.name, "approval.edited", run.id, tool=card.tool, resource=card.resource, detail=change)
+        audit.record(
+            tx, user.name, "approval.edited", run.id, tool=card.tool, resource=card.resource, detail=change
+        )
         writes.save(tx, run, edited)
         settled = card.demand.is_met([user.name], run.user)
         return approvals.get(tx, approvals.ask(tx, run, edited, self._ttl_s, announce=not settled))
@@ -142,12 +152,14 @@ def _apply(tx: Tx, run: Run, approval: Approval, decision: Decision, user: User)
     agrees = choice in (Choice.APPROVE, Choice.RESEND)
     if agrees:
         if decision.arguments is not None and card.demand.objection(user.name, run.user):
-            return  # The edit stands, but it now needs other people than its author.
+            return None  # The edit stands, but it now needs other people than its author.
         _check_voter(approval, run, user)
         if load(tx, run.id).ending:
             raise Conflict("The run was stopped, so nothing more is sent. Answer applied or not_applied.")
     detail = {"approval_id": approval.id, "arguments": card.arguments, "comment": decision.comment}
-    audit.record(tx, user.name, f"approval.{choice}", run.id, tool=card.tool, resource=card.resource, detail=detail)
+    audit.record(
+        tx, user.name, f"approval.{choice}", run.id, tool=card.tool, resource=card.resource, detail=detail
+    )
     if agrees and not card.demand.is_met(votes, run.user):
         approvals.vote(tx, approval, votes)
         return events.append(tx, run.id, "hitl.voted", data)
@@ -159,9 +171,13 @@ def _apply(tx: Tx, run: Run, approval: Approval, decision: Decision, user: User)
     events.append(tx, run.id, "hitl.resumed", data)
     if agrees:
         state = State.CLEARED if choice is Choice.APPROVE else State.RESEND
-        return writes.save(tx, run, replace(write, state=state, plan=replace(write.plan, voters=tuple(votes))))
+        return writes.save(
+            tx, run, replace(write, state=state, plan=replace(write.plan, voters=tuple(votes)))
+        )
     if choice is Choice.REVISE:
-        result = Result.failure("revise", f"Nothing was sent. {user.name} asks you to revise it. {decision.comment}".strip())
+        result = Result.failure(
+            "revise", f"Nothing was sent. {user.name} asks you to revise it. {decision.comment}".strip()
+        )
     else:
         result = doubt.answered(write.plan, choice is Choice.APPLIED, user.name, decision.comment)
     return writes.settle(tx, run, write, result, results.BUDGET)

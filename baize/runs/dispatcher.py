@@ -53,7 +53,9 @@ class Dispatcher:
         tx.after(self.nudge)
         return None
 
-    def rehearse(self, kit: Kit, input: str, history: Sequence[Json] = (), timeout_s: float | None = None) -> Run:
+    def rehearse(
+        self, kit: Kit, input: str, history: Sequence[Json] = (), timeout_s: float | None = None
+    ) -> Run:
         """Runs to the end, here and now. Nobody is asked, so the kit's invokers must send no write.
 
         A run that takes too long comes back cancelled.
@@ -157,5 +159,7 @@ class Dispatcher:
         rows = db.all(queued, Lane.PEOPLE, room)
         if db.one(queued, Lane.BACKGROUND, 1):
             busy = db.value(f"SELECT count(*) FROM runs WHERE worker IS NOT NULL AND {BACKGROUND}")
-            rows += db.all(queued, Lane.BACKGROUND, min(room - len(rows), self._settings.max_background_runs - busy))
+            rows += db.all(
+                queued, Lane.BACKGROUND, min(room - len(rows), self._settings.max_background_runs - busy)
+            )
         return [row[0] for row in rows]

@@ -39,7 +39,9 @@ def raised(get_kit: Callable[[], Kit], run: Run, write: Write, reason: str) -> W
 def answered(plan: Plan, applied: bool, user: str, comment: str) -> Result:
     message = f"The service gave no clear answer. {user} checked: it {'took' if applied else 'did not take'} effect."
     message = f"{message} {comment}".strip()
-    content = {"applied": True, "message": message} if applied else Result.failure("not_applied", message).content
+    content = (
+        {"applied": True, "message": message} if applied else Result.failure("not_applied", message).content
+    )
     if plan.record_now is not None:
         content["_record_now"] = plan.record_now
     return Result(content, Outcome.OK if applied else Outcome.ERROR)

@@ -20,7 +20,8 @@ from baize.tools.rules import Demand
 from baize.tools.toolbox import Pick
 
 RESTORED = Note(
-    Concern.RESTORED, "Possibly sent: Baize was restored from a copy that is older than this run's end. Check first."
+    Concern.RESTORED,
+    "Possibly sent: Baize was restored from a copy that is older than this run's end. Check first.",
 )
 FOLLOW_UP = Note(Concern.FOLLOW_UP, "A service asked for this run as a follow-up, so no exemption applies.")
 
@@ -37,7 +38,13 @@ def demand_for(pick: Pick) -> Demand:
 def fingerprint(pick: Pick, request: Request) -> str:
     """Of the request, and of the policy that decides as whom it is sent and what is checked first."""
     policy, body = pick.tool.policy, request.body and request.body.decode("latin-1")
-    terms = (pick.tool.connector_id, policy.effect, policy.require_login, policy.read_before_write, pick.resource)
+    terms = (
+        pick.tool.connector_id,
+        policy.effect,
+        policy.require_login,
+        policy.read_before_write,
+        pick.resource,
+    )
     return jsontext.digest((request.method, request.url, dict(request.headers), body, terms))
 
 
@@ -85,9 +92,16 @@ def _guard(journal: Journal, kit: Kit, call: Call, pick: Pick) -> tuple[Call | N
     if (basis := grounds(journal.calls, call)) or mode is Guard.OFF:
         return basis, None
     for tried in reversed(journal.calls):
-        if tried.resource == call.resource and not tried.is_write and tried.is_error and tried.turn != call.turn:
+        if (
+            tried.resource == call.resource
+            and not tried.is_write
+            and tried.is_error
+            and tried.turn != call.turn
+        ):
             reason = failure_of(tried.content)
-            return tried, Note(Concern.UNREADABLE, f"The agent tried to read the record and could not. {reason}")
+            return tried, Note(
+                Concern.UNREADABLE, f"The agent tried to read the record and could not. {reason}"
+            )
     if mode is Guard.WARN:
         return None, Note(Concern.UNREAD, "The agent did not read this record first.")
     needed = jsontext.dumps(kit.toolbox.unpinned(link.read_arguments(pick.arguments)))

@@ -46,7 +46,9 @@ class Kit:
 
     def send(self, run: Run, pick: Pick, request: Request, key: str, if_match: str | None = None) -> Result:
         tool, policy = pick.tool, pick.tool.policy
-        context = Context(run.id, run.agent_id, key, policy.effect, policy.require_login, run.account, if_match)
+        context = Context(
+            run.id, run.agent_id, key, policy.effect, policy.require_login, run.account, if_match
+        )
         result = self.invoker(tool.connector_id).send(tool.contract, request, context)
         return replace(result, content=self.masker.mask(result.content))
 

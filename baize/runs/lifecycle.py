@@ -93,7 +93,9 @@ def park(tx: Tx, run: Run) -> None:
 
 def wake(tx: Tx, run: Run) -> None:
     tx.execute(
-        "UPDATE runs SET status = 'queued', lane = ? WHERE n = ? AND status = 'waiting_human'", Lane.PEOPLE, run.n
+        "UPDATE runs SET status = 'queued', lane = ? WHERE n = ? AND status = 'waiting_human'",
+        Lane.PEOPLE,
+        run.n,
     )
 
 
@@ -105,7 +107,9 @@ def end(tx: Tx, run: Run, status: Status, text: str, event: tuple[str, Json] | N
     )
     tx.execute("DELETE FROM writes WHERE run_id = ? AND state IN ('held', 'cleared')", run.id)
     if tx.one("SELECT 1 FROM writes WHERE run_id = ?", run.id):
-        tx.execute("UPDATE runs SET ending = ?, error = ? WHERE n = ? AND ending IS NULL", status, text, run.n)
+        tx.execute(
+            "UPDATE runs SET ending = ?, error = ? WHERE n = ? AND ending IS NULL", status, text, run.n
+        )
         if event:
             events.append(tx, run.id, *event)
         return
@@ -138,5 +142,7 @@ def _is_busy(tx: Tx, conversation_id: str, new: NewRun) -> bool:
         raise Forbidden(f"The conversation {conversation_id!r} belongs to someone else.")
     busy = tx.value("SELECT id FROM runs WHERE conversation_id = ? AND ended_at IS NULL", conversation_id)
     if busy and not new.wait_in_line:
-        raise Conflict(f"The conversation is busy with {busy}. Wait for it, or cancel it.", "conversation_busy")
+        raise Conflict(
+            f"The conversation is busy with {busy}. Wait for it, or cancel it.", "conversation_busy"
+        )
     return bool(busy)

@@ -76,7 +76,9 @@ class Loop:
         for call in calls:
             try:
                 if call.name in BUILT_IN:
-                    self._report(kit, call, Result(BUILT_IN[call.name](self.claim, kit, self.claim.arguments(call))))
+                    self._report(
+                        kit, call, Result(BUILT_IN[call.name](self.claim, kit, self.claim.arguments(call)))
+                    )
                     continue
                 pick = kit.toolbox.pick(call.name, self.claim.arguments(call))
                 if pick.tool.writes or gate.demand_for(pick).approvals:
@@ -106,7 +108,9 @@ class Loop:
         self._report(kit, call, Result.failure(code, refusal.message))
 
     def _report(self, kit: Kit, call: Call, result: Result, took_s: float = 0) -> None:
-        self.claim.commit(lambda tx: report(tx, self.claim.run, call.id, call.name, result, kit.budget, took_s))
+        self.claim.commit(
+            lambda tx: report(tx, self.claim.run, call.id, call.name, result, kit.budget, took_s)
+        )
 
 
 def _together(tasks: Sequence[Callable[[], None]]) -> None:

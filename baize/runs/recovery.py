@@ -41,7 +41,9 @@ def expire(store: Store) -> None:
             for approval in map(approvals.from_row, tx.all(overdue, time.time())):
                 if approvals.close(tx, approval, "expired", approval.votes):
                     card, run = approval.card, load(tx, approval.run_id)
-                    audit.record(tx, "baize", "approval.expired", run.id, tool=card.tool, resource=card.resource)
+                    audit.record(
+                        tx, "baize", "approval.expired", run.id, tool=card.tool, resource=card.resource
+                    )
                     lifecycle.end(tx, run, Status.CANCELLED, f"The approval of {card.tool} expired.")
 
 

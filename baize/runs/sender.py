@@ -24,7 +24,9 @@ from baize.tools.toolbox import Pick
 
 IDEMPOTENT_ATTEMPTS = 3
 INTERRUPTED = "No answer was recorded."
-TOOL_CHANGED = Note(Concern.TOOL_CHANGED, "The tool or its policy changed after the last decision. Nothing was sent.")
+TOOL_CHANGED = Note(
+    Concern.TOOL_CHANGED, "The tool or its policy changed after the last decision. Nothing was sent."
+)
 
 
 class Sender:
@@ -74,7 +76,9 @@ class Sender:
         allowed = allowed and not self._is_ending(self._claim.store)
         if allowed and (not unasked or self._may_retry(pick, write)):
             return self._send(kit, write, pick, request, [])
-        return self._doubt(write, INTERRUPTED if unasked else "It was not sent again: the run or the tool changed.")
+        return self._doubt(
+            write, INTERRUPTED if unasked else "It was not sent again: the run or the tool changed."
+        )
 
     def _rebuild(self, kit: Kit, plan: Plan) -> tuple[Pick, Request, bool]:
         """Also says whether the request is the frozen one, and today's policy is content with its approvers."""
@@ -147,7 +151,9 @@ class Sender:
             self._fail(write, "interrupted", reason)
 
     def _fail(self, write: Write, code: str, message: str) -> None:
-        self._commit(lambda tx: writes.settle(tx, self._run, write, Result.failure(code, message), results.BUDGET))
+        self._commit(
+            lambda tx: writes.settle(tx, self._run, write, Result.failure(code, message), results.BUDGET)
+        )
 
     def _is_ending(self, db: Reader) -> bool:
         return bool(db.value("SELECT ending FROM runs WHERE n = ?", self._run.n))

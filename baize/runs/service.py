@@ -49,11 +49,15 @@ class Runs:
         with self._store.write() as tx:
             if key and (row := tx.one("SELECT * FROM run_keys WHERE owner = ? AND key = ?", new.owner, key)):
                 if row["digest"] != jsontext.digest(new):
-                    raise Conflict("That idempotency key was used for another request.", "idempotency_conflict")
+                    raise Conflict(
+                        "That idempotency key was used for another request.", "idempotency_conflict"
+                    )
                 return load(tx, row["run_id"])
             run = self._create(tx, new)
             if key:
-                tx.execute("INSERT INTO run_keys VALUES (?, ?, ?, ?)", new.owner, key, jsontext.digest(new), run.id)
+                tx.execute(
+                    "INSERT INTO run_keys VALUES (?, ?, ?, ?)", new.owner, key, jsontext.digest(new), run.id
+                )
             return self._dispatcher.take(tx, run) or run
 
     def enqueue(self, tx: Tx, new: NewRun) -> Run:

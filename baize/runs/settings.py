@@ -16,7 +16,9 @@ class AgentSettings(BaseModel):
 
     system: str = Field("", max_length=200_000, description="The system prompt.")
     tools: list[str] = Field(["*"], max_length=2000, description="Globs. It can call nothing else.")
-    pin: dict[str, JsonValue] = Field({}, description="Arguments that are filled in, and hidden from the model.")
+    pin: dict[str, JsonValue] = Field(
+        {}, description="Arguments that are filled in, and hidden from the model."
+    )
     skills: list[str] = Field([], max_length=100, description="Skills that are always loaded.")
     model: str = Field(DEFAULT_MODEL, description="A key of `models`.")
     max_steps: int = Field(16, ge=1, le=200, description="Turns with tools, before one last turn without.")

@@ -102,14 +102,18 @@ def snapshot(db: Reader, run: Run) -> Snapshot:
     def body(hash: str) -> str:
         return str(db.value("SELECT body FROM snapshots WHERE hash = ?", hash))
 
-    hashes = dict.fromkeys(row[0] for row in db.all("SELECT setup FROM turns WHERE run = ? ORDER BY turn", run.n))
+    hashes = dict.fromkeys(
+        row[0] for row in db.all("SELECT setup FROM turns WHERE run = ? ORDER BY turn", run.n)
+    )
     setups = [jsontext.loads(body(hash)) for hash in hashes]
     blank = {"system": "", "prompt": "", "model": "", "skills": [], "pin": {}}
     record = jsontext.loads(body(setups[0][0])) if setups else blank
     tools = [TOOL.validate_json(body(hash)) for hash in dict.fromkeys(h for s in setups for h in s[1:])]
     past = transcript.past(db, run, own_summaries=False)
     history = past.messages(past.then([Block((run.n, 0), [])]))
-    return Snapshot(run.agent_id, run.input, history, tools=list({t.name: t for t in tools}.values()), **record)
+    return Snapshot(
+        run.agent_id, run.input, history, tools=list({t.name: t for t in tools}.values()), **record
+    )
 
 
 def _prompt(system: str, loaded: Sequence[Skill], others: Sequence[Skill]) -> str:
@@ -126,6 +130,10 @@ def _brought_in(journal: Journal, kit: Kit) -> list[str]:
         names.append(call.name)
         if call.succeeded and call.name == SEARCH_TOOLS.name:
             names += [found.get("name") for found in call.content.get("tools", ())]
-        elif call.succeeded and call.name == ACTIVATE_SKILL.name and (skill := kit.skills.get(call.arguments["id"])):
+        elif (
+            call.succeeded
+            and call.name == ACTIVATE_SKILL.name
+            and (skill := kit.skills.get(call.arguments["id"]))
+        ):
             names += skill.tools
     return names

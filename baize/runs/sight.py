@@ -85,7 +85,11 @@ def touches(path: str, glob: str) -> bool:
 def failure_of(content: Json) -> str:
     """An error result in a line, for a person."""
     error = content.get("error")
-    said = error.get("message") if isinstance(error, dict) else error or content.get("message") or content.get("raw")
+    said = (
+        error.get("message")
+        if isinstance(error, dict)
+        else error or content.get("message") or content.get("raw")
+    )
     status = f"HTTP {content['http_status']}" if "http_status" in content else None
     text = ": ".join(str(part) for part in (status, said) if part) or jsontext.dumps(content)
     return text if len(text) <= 300 else f"{text[:300]}…"

@@ -25,7 +25,9 @@ def check(kit: Kit, run: Run, write: Write, pick: Pick) -> Write:
     if not _is_stale(pick, plan, seen, now):
         return replace(write, plan=replace(plan, if_match=_if_match(kit, pick, seen, fresh.etag)))
     notes = [note for note in plan.card.notes if note.concern not in (Concern.STALE, Concern.UNREADABLE)]
-    shown = card.refreshed(replace(plan.card, notes=notes if now.failure else [CHANGED, *notes]), pick, seen, now)
+    shown = card.refreshed(
+        replace(plan.card, notes=notes if now.failure else [CHANGED, *notes]), pick, seen, now
+    )
     again = replace(plan, card=shown, sight=now, voters=(), repeats=plan.repeats + 1)
     return Write(write.call_id, State.HELD, again)
 
@@ -46,7 +48,9 @@ class OwnChange:
         other = writes.get(tx, run.id, self.call_id)
         # An edit may have pointed it at another record meanwhile.
         if other and (sight := other.plan.sight) and sight.arguments == self.before.arguments:
-            writes.save(tx, run, replace(other, plan=replace(other.plan, sight=sight.absorbing(self.changes))))
+            writes.save(
+                tx, run, replace(other, plan=replace(other.plan, sight=sight.absorbing(self.changes)))
+            )
 
 
 def neighbours(kit: Kit, run: Run, write: Write, later: Sequence[Write]) -> list[OwnChange]:
@@ -54,7 +58,11 @@ def neighbours(kit: Kit, run: Run, write: Write, later: Sequence[Write]) -> list
     found = []
     for other in later:
         sight = other.plan.sight
-        if sight and sight.fields is not None and _overlap(write.plan.card.resource, other.plan.card.resource):
+        if (
+            sight
+            and sight.fields is not None
+            and _overlap(write.plan.card.resource, other.plan.card.resource)
+        ):
             fresh = sight.look(kit, run)
             if not fresh.is_error:
                 found.append(OwnChange(other.call_id, sight.after(fresh.content, False)))

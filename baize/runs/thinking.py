@@ -42,7 +42,9 @@ class Thinker:
 
         def record(tx: Tx) -> Turn:
             stored = Turn(setup.save(tx, given), message)
-            tx.execute("INSERT INTO turns VALUES (?, ?, ?, ?)", run.n, turn, stored.setup, jsontext.dumps(message))
+            tx.execute(
+                "INSERT INTO turns VALUES (?, ?, ?, ?)", run.n, turn, stored.setup, jsontext.dumps(message)
+            )
             tokens = reply.usage.total_tokens if reply.usage else 0
             tx.execute("UPDATE runs SET crashes = 0, tokens = tokens + ? WHERE n = ?", tokens, run.n)
             if reply.thinking:
@@ -58,8 +60,17 @@ class Thinker:
             for data in logged:
                 events.append(tx, run.id, "llm.tool_call", data)
             for at, (data, call) in enumerate(zip(logged, calls, strict=True)):
-                if problem := call.problem or (at >= MOST_CALLS and f"Make at most {MOST_CALLS} calls a turn."):
-                    report(tx, run, data["id"], call.name, Result.failure("invalid_arguments", problem), kit.budget)
+                if problem := call.problem or (
+                    at >= MOST_CALLS and f"Make at most {MOST_CALLS} calls a turn."
+                ):
+                    report(
+                        tx,
+                        run,
+                        data["id"],
+                        call.name,
+                        Result.failure("invalid_arguments", problem),
+                        kit.budget,
+                    )
             return stored
 
         claim.turns.append(claim.commit(record))
@@ -94,7 +105,9 @@ class Thinker:
         if time.monotonic() - self._drafted_at > DRAFT_EVERY_S:
             n = self._claim.run.n
             with suppress(Unavailable):
-                self._claim.try_commit(lambda tx: tx.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?)", n, text))
+                self._claim.try_commit(
+                    lambda tx: tx.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?)", n, text)
+                )
             self._drafted_at = time.monotonic()
 
 

@@ -62,9 +62,14 @@ def past(db: Reader, run: Run, own_summaries: bool = True) -> Past:
     if not runs:
         return Past([], summary, covers)
     turns = defaultdict(list)
-    for n, message in db.all(f"SELECT n, message FROM runs JOIN turns ON run = n WHERE {earlier} ORDER BY n, turn", *span):
+    for n, message in db.all(
+        f"SELECT n, message FROM runs JOIN turns ON run = n WHERE {earlier} ORDER BY n, turn", *span
+    ):
         turns[n].append(jsontext.loads(message))
-    rows = db.all(f"SELECT data FROM runs JOIN events ON run_id = runs.id WHERE {earlier} AND type = 'tool.result'", *span)
+    rows = db.all(
+        f"SELECT data FROM runs JOIN events ON run_id = runs.id WHERE {earlier} AND type = 'tool.result'",
+        *span,
+    )
     results = {data["tool_call_id"]: data["content"] for data in (jsontext.loads(row[0]) for row in rows)}
     blocks = []
     for n, input, status, error in runs:

@@ -1,8 +1,8 @@
 """Calls on their way through the gate, which leave one at a time and in order.
 
-    held -> cleared -> sending -> (result)
-                       sending -> doubt -> (result)
-                                  doubt -> resend -> sending
+held -> cleared -> sending -> (result)
+                   sending -> doubt -> (result)
+                              doubt -> resend -> sending
 """
 
 from dataclasses import dataclass
@@ -81,7 +81,11 @@ def settle(tx: Tx, run: Run, write: Write, result: Result, budget: int, took_s: 
     """Gives the call its result. A run that was waiting for that in order to end, ends."""
     plan = write.plan
     if plan.edited_by:
-        edit = {"by": plan.edited_by, "note": "A person changed your arguments.", "arguments": plan.card.arguments}
+        edit = {
+            "by": plan.edited_by,
+            "note": "A person changed your arguments.",
+            "arguments": plan.card.arguments,
+        }
         result = Result({"_edited": edit} | result.content, result.outcome)
     report(tx, run, write.call_id, plan.card.tool, result, budget, took_s)
     tx.execute("DELETE FROM writes WHERE run_id = ? AND call_id = ?", run.id, write.call_id)

@@ -52,7 +52,9 @@ class Terms(BaseModel):
     idempotent: bool = Field(False, description="The service honours `Idempotency-Key`, so resends are safe.")
     auto_approve: list[str] = Field([], description="Writes that are sent without asking.")
     require_approval: list[str] = Field([], description="Reads that wait for a person too.")
-    require_login: list[str] | Literal[True] = Field([], description="Tools that run as the person who asked.")
+    require_login: list[str] | Literal[True] = Field(
+        [], description="Tools that run as the person who asked."
+    )
     read_before_write: Guard = Guard.ENFORCE
     volatile: list[str] = Field([], description="Fields of a record whose changes do not count.")
     rules: list[Rule] = Field([], max_length=500)

@@ -54,7 +54,11 @@ def address(contract: Contract, arguments: Json, keys: Iterable[str] = ()) -> st
     """The path with its values, then those of `keys` that also tell one record from another."""
     template = contract.path or contract.name
     path = PLACEHOLDER.sub(lambda match: _segment(arguments.get(match[1])), template).rstrip("/")
-    query = [f"{key}={_segment(arguments[key])}" for key in keys if key in arguments and f"{{{key}}}" not in template]
+    query = [
+        f"{key}={_segment(arguments[key])}"
+        for key in keys
+        if key in arguments and f"{{{key}}}" not in template
+    ]
     return f"{path}?{'&'.join(query)}" if query else path or "/"
 
 

@@ -92,7 +92,9 @@ def register(
                     diff.exemptions_dropped.append(name)
                 fields = kept
             # The newer word wins: a setting replaces a person's edit only when the setting itself changes.
-            news = {key: declared.get(key) for key in earlier | declared if declared.get(key) != earlier.get(key)}
+            news = {
+                key: declared.get(key) for key in earlier | declared if declared.get(key) != earlier.get(key)
+            }
             fields = policy.changed(fields, news)
         if not row or not row["present"]:
             diff.added.append(name)
@@ -113,7 +115,9 @@ def register(
 
 def contracts_of(db: Reader, connector_id: str) -> list[Contract]:
     """The last known tools of a connector."""
-    rows = db.all("SELECT contract FROM tools WHERE connector_id = ? AND present ORDER BY rowid", connector_id)
+    rows = db.all(
+        "SELECT contract FROM tools WHERE connector_id = ? AND present ORDER BY rowid", connector_id
+    )
     return [CONTRACT.validate_json(row["contract"]) for row in rows]
 
 
@@ -152,7 +156,9 @@ def _check_terms(terms: Terms, listed: dict[str, Contract], former: Collection[s
             raise Invalid(f"{setting}: this connector has no tool {pattern!r}.{hint}", field=setting)
     for name, edit in terms.tools.items():
         if edit.read_first and name in listed and edit.read_first.tool in listed:
-            _check_mapping(edit.read_first, listed[name], listed[edit.read_first.tool], f"tools.{name}.read_first")
+            _check_mapping(
+                edit.read_first, listed[name], listed[edit.read_first.tool], f"tools.{name}.read_first"
+            )
 
 
 def _check_mapping(rule: ReadFirst, write: Contract, read: Contract, where: str) -> None:

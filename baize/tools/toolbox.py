@@ -56,7 +56,9 @@ class Toolbox:
     def pick(self, name: str, arguments: Json) -> Pick:
         """Raises Invalid, with a message for the model."""
         if not (tool := self.tools.get(name)):
-            hint = "".join(f" Did you mean {other}?" for other in get_close_matches(name[:100], self.tools, 1))
+            hint = "".join(
+                f" Did you mean {other}?" for other in get_close_matches(name[:100], self.tools, 1)
+            )
             raise Invalid(f"There is no tool {name[:100]!r} for this agent.{hint}", "unknown_tool")
         final = tool.validator.check(self._pinned(tool, arguments) if self._pin else arguments)
         if tool.writes and MASK in jsontext.dumps(final):
@@ -95,5 +97,8 @@ class Toolbox:
             description += f"\n\nFirst read the same record with {link.read}, in an earlier turn."
         if self._pin:
             required = [name for name in schema.get("required", ()) if name not in self._pin]
-            schema = schema | {"properties": self.unpinned(schema.get("properties", {})), "required": required}
+            schema = schema | {
+                "properties": self.unpinned(schema.get("properties", {})),
+                "required": required,
+            }
         return replace(tool.contract, description=description, input_schema=schema, effect=tool.policy.effect)

@@ -32,7 +32,10 @@ class Application(Flask):
 def application(parts: Parts, refusers: Mapping[str, Callable[[Refusal], Response]]) -> Flask:
     """A refusal is answered by the first of `refusers` whose key starts the request's path."""
     app = Application(
-        "baize", template_folder=ROOT / "templates", static_folder=ROOT / "static", static_url_path="/ui/static"
+        "baize",
+        template_folder=ROOT / "templates",
+        static_folder=ROOT / "static",
+        static_url_path="/ui/static",
     )
     app.prefix = urlsplit(parts.public_url).path
 
