@@ -29,7 +29,7 @@ class Config(RunSettings):
     workers: int = Field(1, ge=1, le=64)
     model: ModelSettings | None = Field(None, description="The model named `default`.")
     models: dict[Id, ModelSettings] = Field({}, description="More models, by the name that agents use.")
-    agents: list[Agent] = []
+    agents: list[Agent] = Field([])
 
     _folder: Path = PrivateAttr()
     _environment: Mapping[str, str] = PrivateAttr()

@@ -35,7 +35,7 @@ def boot() -> Flask:
 
 
 def _stop_with(worker: Any, stop: Callable[[], None], cleanup: ExitStack) -> None:
-    """gunicorn waits for connections only. This also drains runs, from the moment the worker is told to go."""
+    """gunicorn waits for connections only. This also drains runs, as soon as the worker is told to go."""
     exiting = Event()
 
     def watch() -> None:

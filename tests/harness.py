@@ -167,7 +167,7 @@ class Client:
 
 
 class Baize(Client):
-    """A server in a folder of its own, and a client that is its admin. `plain` uses gunicorn without hooks."""
+    """A server in a folder of its own, and its admin's client. `plain` is the user's own gunicorn."""
 
     def __init__(self, folder, config, *, plain=False, env=None):
         listen = config.get("listen") or f"127.0.0.1:{free_port()}"

@@ -62,4 +62,5 @@ def search(db: Reader, wanted: Filter, limit: int, cursor: str | None = None) ->
 
 
 def _entry(row: Row) -> Entry:
-    return Entry(moment(row["at"]), *row[2:7], jsontext.loads(row["detail"]))
+    _, at, actor, action, subject, tool, resource, detail = row
+    return Entry(moment(at), actor, action, subject, tool, resource, jsontext.loads(detail))

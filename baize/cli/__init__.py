@@ -13,9 +13,8 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            error = click.ClickException(refusal.message)
-            error.exit_code = 2
-            raise error from None
+            click.echo(f"Error: {refusal.message}", err=True)
+            ctx.exit(2)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -18,7 +19,7 @@ from baize.store.stamps import new_id
 
 PENDING = "pending"
 CARD = TypeAdapter(Card)
-SELECT = "SELECT n, id, run_id, call_id, kind, state, created_at, expires_at, decided_at, votes, card FROM approvals"
+SELECT = "SELECT * FROM approvals"
 
 
 class Kind(StrEnum):
@@ -102,7 +103,7 @@ def count_pending(db: Reader, user: str | None) -> int:
 
 
 def from_row(row: Row) -> Approval:
-    values = (*row[:-2], jsontext.loads(row["votes"]), CARD.validate_json(row["card"]))
+    values: tuple[Any, ...] = (*row[:-2], jsontext.loads(row["votes"]), CARD.validate_json(row["card"]))
     return Approval(*values)
 
 

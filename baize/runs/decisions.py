@@ -1,4 +1,4 @@
-"""People's answers. The deciding vote is one conditional update, so of any number at once exactly one wins."""
+"""People's answers. The deciding vote is one conditional update, so of many at once exactly one wins."""
 
 import time
 from collections.abc import Callable
@@ -118,7 +118,7 @@ def _open_approval(db: Reader, run: Run, decision: Decision) -> Approval:
         approval = raised[0] if raised else None
         if approval and not approval.pending and any(one.pending for one in raised):
             raise Conflict(
-                "The run's first approval is settled. Look at the one that waits now, and pass its `approval_id`.",
+                "The run's first approval is settled. Pass the `approval_id` of the one that waits now.",
                 "approval_id_required",
             )
     if not approval:

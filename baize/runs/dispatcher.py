@@ -74,7 +74,7 @@ class Dispatcher:
         return load(self._store, run.id)
 
     def stop(self) -> None:
-        """A write in flight finishes. Every other step is safe to repeat, so its run is handed back at once."""
+        """A write in flight finishes. Any other step is safe to repeat, so its run goes back at once."""
         self._stopping = True
         gevent.killall(self._chores)
         for loop in self._active:

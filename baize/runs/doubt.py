@@ -37,8 +37,8 @@ def raised(get_kit: Callable[[], Kit], run: Run, write: Write, reason: str) -> W
 
 
 def answered(plan: Plan, applied: bool, user: str, comment: str) -> Result:
-    message = f"The service gave no clear answer. {user} checked: it {'took' if applied else 'did not take'} effect."
-    message = f"{message} {comment}".strip()
+    finding = "took effect" if applied else "did not take effect"
+    message = f"The service gave no clear answer. {user} checked: it {finding}. {comment}".strip()
     content = (
         {"applied": True, "message": message} if applied else Result.failure("not_applied", message).content
     )

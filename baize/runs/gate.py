@@ -49,7 +49,7 @@ def fingerprint(pick: Pick, request: Request) -> str:
 
 
 def plan(journal: Journal, kit: Kit, call: Call, pick: Pick, because: Note | None = None) -> Write:
-    """`because` is a reason to ask even where policy would not. Raises a Refusal, with a message for the model."""
+    """`because` is a reason to ask even where policy would not. Raises a Refusal for the model."""
     run, tool = journal.run, pick.tool
     demand, request = demand_for(pick), kit.prepare(run, pick)
     basis, warning = _guard(journal, kit, replace(call, resource=pick.resource), pick)

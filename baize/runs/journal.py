@@ -83,7 +83,7 @@ class Claim(Journal):
         self.worker = worker
 
     def commit(self, change: Callable[[Tx], T]) -> T:
-        """Outlasts a full disk or a lock: what is to be recorded may be the only trace of a write's result."""
+        """Outlasts a full disk or a lock: the change may be the only trace of a write's result."""
         while True:
             try:
                 return self.try_commit(change)

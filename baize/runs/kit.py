@@ -39,7 +39,7 @@ class Kit:
         if tool.policy.require_login and invoker.lacks_login(run.account):
             raise Invalid(
                 f"{tool.name} runs as the person who asked, and no account of theirs is connected to "
-                f"{tool.connector_id}. They can connect one in the console. Never ask for a password or token.",
+                f"{tool.connector_id}. They can connect one in the console. Never ask them for a secret.",
                 "login_required",
             )
         return invoker.prepare(tool.contract, pick.arguments)

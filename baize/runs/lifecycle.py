@@ -1,4 +1,4 @@
-"""Every change of a run's status. Each happens in the caller's transaction, with the event that announces it."""
+"""Every change of a run's status. Each is in the caller's transaction, with the event that announces it."""
 
 import time
 from collections.abc import Sequence
@@ -102,8 +102,9 @@ def wake(tx: Tx, run: Run) -> None:
 def end(tx: Tx, run: Run, status: Status, text: str, event: tuple[str, Json] | None = None) -> None:
     """Ends the run, now or once its write on the way is settled. From here on nothing unsent is sent."""
     tx.execute(
-        "UPDATE approvals SET state = ?, decided_at = ? WHERE run_id = ? AND state = 'pending' AND kind = 'approval'",
-        *("withdrawn", time.time(), run.id),
+        "UPDATE approvals SET state = 'withdrawn', decided_at = ?"
+        " WHERE run_id = ? AND state = 'pending' AND kind = 'approval'",
+        *(time.time(), run.id),
     )
     tx.execute("DELETE FROM writes WHERE run_id = ? AND state IN ('held', 'cleared')", run.id)
     if tx.one("SELECT 1 FROM writes WHERE run_id = ?", run.id):

@@ -1,4 +1,4 @@
-"""Think, pick, check, ask, send, report. A fresh run, a resumed run and a recovered run all come through here."""
+"""Think, pick, check, ask, send, report. Fresh, resumed and recovered runs all come through here."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -61,7 +61,7 @@ class Loop:
         claim = self.claim
         claim.check(claim.store)
         in_line = writes.of_run(claim.store, claim.run.id)
-        claim.catch_up()  # Second, so that a write that a person settles just now is not taken for a new call.
+        claim.catch_up()  # Second, or a write that a person settles just now would look like a new call.
         if in_line:
             self.sender.advance(in_line[0], in_line[1:])
         elif asked := [call for call in claim.calls if not call.closed]:

@@ -47,7 +47,11 @@ class Sender:
             self._another_attempt(write)
 
     def queue(self, planned: Sequence[Write]) -> None:
-        self._commit(lambda tx: [approvals.queue(tx, self._run, write, self._ttl_s) for write in planned])
+        def record(tx: Tx) -> None:
+            for write in planned:
+                approvals.queue(tx, self._run, write, self._ttl_s)
+
+        self._commit(record)
 
     def _first_attempt(self, write: Write, later: Sequence[Write]) -> None:
         kit, plan = self._kit(), write.plan
@@ -81,7 +85,7 @@ class Sender:
         )
 
     def _rebuild(self, kit: Kit, plan: Plan) -> tuple[Pick, Request, bool]:
-        """Also says whether the request is the frozen one, and today's policy is content with its approvers."""
+        """Also says whether the request is the frozen one, and its approvers satisfy today's policy."""
         pick = kit.toolbox.pick(plan.card.tool, plan.arguments)
         demand, request = gate.demand_for(pick), kit.prepare(self._run, pick)
         agreed = self._run.source == Source.EVAL or demand.is_met(plan.voters, self._run.user)

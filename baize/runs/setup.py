@@ -21,7 +21,7 @@ from baize.tools.results import READ_RESULT
 from baize.tools.tool import Tool
 
 LAST_TURN = "You have used all your steps. Call no more tools. Say what was done, and what was not."
-ACTIVATE_DEFINITION = define(ACTIVATE_SKILL, BUILT_IN_BYTES, BUILT_IN_BYTES)
+ACTIVATE_DEFINITION = define(ACTIVATE_SKILL, (), BUILT_IN_BYTES, BUILT_IN_BYTES)
 TOOL = TypeAdapter(Tool)
 
 

@@ -78,7 +78,7 @@ def leaves(value: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def touches(path: str, glob: str) -> bool:
-    """Whether the glob names the path or a run of its steps: `user` and `seen_at` both name `user.seen_at`."""
+    """Whether the glob names some steps of the path: `user` and `seen_at` both name `user.seen_at`."""
     return fnmatchcase(f".{path}.", f"*.{glob}.*")
 
 

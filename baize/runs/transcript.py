@@ -53,7 +53,8 @@ def current(journal: Journal) -> list[Block]:
 
 def past(db: Reader, run: Run, own_summaries: bool = True) -> Past:
     row = db.one(
-        "SELECT run, turn, text FROM summaries WHERE conversation_id = ? AND made_by <= ? ORDER BY id DESC LIMIT 1",
+        "SELECT run, turn, text FROM summaries WHERE conversation_id = ? AND made_by <= ?"
+        " ORDER BY id DESC LIMIT 1",
         *(run.conversation_id, run.n if own_summaries else run.n - 1),
     )
     covers, summary = ((row["run"], row["turn"]), row["text"]) if row else ((-1, 0), "")

@@ -38,7 +38,7 @@ class Registry:
         current, known = version(self._store), self._catalog
         if current != known.version:
             rows = self._store.all(
-                "SELECT name, connector_id, source, policy, CASE WHEN version > ? THEN contract END AS contract"
+                "SELECT name, connector_id, source, policy, iif(version > ?, contract, NULL) AS contract"
                 " FROM tools WHERE present ORDER BY rowid",
                 known.version,
             )
