@@ -6,8 +6,6 @@ import click
 
 from baize.cli.options import config_option
 
-GRACEFUL_S = 120  # Longer than a call's deadline, so that a write in flight can finish.
-
 
 @click.command()
 @config_option
@@ -26,18 +24,7 @@ def serve(file: Path | None) -> None:
     except OSError as error:
         raise Invalid(f"listen: {settings.listen} cannot be used: {error.strerror}.") from None
     click.echo(f"Baize is starting. The console is at {settings.public_url}/ui")
-    options = {
-        "config": os.devnull,
-        "bind": settings.listen,
-        "workers": settings.workers,
-        "worker-class": "gevent",
-        "worker-connections": 10_000,
-        "keep-alive": 5,
-        "timeout": 120,
-        "graceful-timeout": GRACEFUL_S,
-        "log-level": "warning",
-    }
+    command = [sys.executable, "-m", "gunicorn", "--config=python:baize.gunicorn_settings", "baize.wsgi:app"]
+    command += [f"--bind={settings.listen}", f"--workers={settings.workers}"]
     # A new process image, so that the master holds none of what was imported to check the file.
-    command = [sys.executable, "-m", "gunicorn", *(f"--{name}={value}" for name, value in options.items())]
-    environment = os.environ | {"BAIZE_CONFIG": str(config.locate(file))}
-    os.execve(sys.executable, [*command, "--no-control-socket", "baize.wsgi:app"], environment)
+    os.execve(sys.executable, command, os.environ | {"BAIZE_CONFIG": str(config.locate(file))})
