@@ -11,7 +11,7 @@ from baize.jsontext import dumps, loads
 
 MASK = "[masked]"
 DEFAULT_KEYS = (
-    "token", "jwt", "password", "passwd", "passphrase", "secret", "credential", "cookie",
+    "token", "jwt", "password", "passwd", "pwd", "passphrase", "secret", "credential", "cookie",
     "authorization", "api_key", "access_key", "private_key", "secret_key", "signing_key",
     "encryption_key", "master_key", "account_key", "connection_string", "recovery_code",
     "密码", "密钥", "令牌",
@@ -21,15 +21,16 @@ SHORTEST_LITERAL = 6  # A shorter one would blank parts of ordinary words.
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[^\x00-\x7f]+")
 _FORM = re.compile(r"(?:value|header|hash|string|text|plain|pem|base|b|hex|data|confirmation)$")
 _PAGING = re.compile(
-    r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|scroll|sync|resume|skip"
-    r"|delta|forward|backward|marker|idempotency)tokens?$"
+    r"(?:^|_)(?:(?:next|prev)?page|paging|pagination|next|prev|previous|continuation|continue|cursor|scroll"
+    r"|sync|resume|skip|delta|forward|backward|marker)_?tokens?$"
 )
 # What describes a secret without giving it away, so that a list of tokens stays usable.
 _DESCRIPTIVE = re.compile(
-    r"(?:id|name|title|type|kind|description|scopes?|status|state|visibility|count|at|date|time|expiresin)$"
+    r"id|name|title|type|kind|description|scopes?|status|state|visibility|at|date|time|url|user|username|login"
 )
+_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token) +")
 _LABELS = ("name", "Name", "key", "Key", "header", "field", "variable")
-_VALUES = ("value", "Value", "values", "data")
+_VALUES = frozenset(("value", "Value", "values", "data"))
 
 _ASSIGNED = re.compile(
     r"""(?P<sign>\\?["']?[ \t]{0,8}[:=：][ \t]{0,8})(?:
@@ -37,20 +38,22 @@ _ASSIGNED = re.compile(
       | "(?P<double>(?:[^"\\\n]|\\.)++)
       | '(?P<single>[^'\n]+)
       | (?P<scheme>(?i:bearer|basic|token)[ ])?(?P<bare>[^\s"'&,;<>=\\，。][^\s"'&,;<>\\，。]*)
-    )""",
+    ) | >(?P<element>[^<>\s][^<>\n]{0,4000}+)(?=</)""",
     re.VERBOSE,
 )
 _NAME = re.compile(r"[\w.-]{1,80}")
 # Source code and templates name a secret without holding one.
-_REFERENCE = re.compile(r"[$<{%\[(*]|[A-Za-z_.]+[(\[]|(?i:str|string|bool|int|true|false|null|none|nil)\W*$")
+_TEMPLATE = re.compile(r"\$[{(]|\{\{|(?:\$[A-Z_]+|\{\w*\}|<[\w -]+>|%s|\*+)$")
+_CODE = re.compile(r"[{\[(]|[A-Za-z_.]{1,80}[(\[]|(?i:str|string|bool|int|true|false|null|none|nil)\W*$")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@\"']{1,500}(?=@)")
-_PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)(?:[\w\s+/=:,\\]|-(?!----)){40,}+")
+_PRIVATE_KEY = re.compile(r"(BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)(?:[\w\s+/=:,\\]|-(?!----)){40,}+")
 
 
 class _Key(Enum):
     PLAIN = auto()
     SECRET = auto()
-    SECRETS = auto()  # A number under it is a count.
+    SECRETS = auto()  # A number or a short word under it is a count or a setting.
+    WITHIN = auto()  # A field of a secret record.
     DESCRIPTIVE = auto()
 
 
@@ -65,7 +68,8 @@ class Masker:
         self._hint = re.compile("|".join(map(re.escape, self._hints)) or "(?!)", re.IGNORECASE)
         spellings = {
             spelling
-            for secret in also
+            for given in also
+            for secret in (given, _SCHEME.sub("", given))
             if len(secret) >= SHORTEST_LITERAL
             for spelling in (secret, quote(secret, safe=""), quote_plus(secret), dumps(secret)[1:-1])
         }
@@ -85,44 +89,49 @@ class Masker:
         return any(map(lowered.__contains__, self._hints)) or _has_userinfo(text)
 
     def _classify(self, key: str) -> _Key:
-        name = _squeeze(key)
-        if _PAGING.search(name):
+        words = [word.lower() for word in _WORD.findall(key)]
+        name = "".join(words)
+        if name not in self._singular and _PAGING.search("_".join(words)):
             return _Key.DESCRIPTIVE
         for spelling in (name, _FORM.sub("", name)):
             if spelling.endswith(self._singular):
                 return _Key.SECRET
             if spelling.endswith(self._plural):
                 return _Key.SECRETS
-        last = "".join(_WORD.findall(key)[-1:]).lower()
-        return _Key.DESCRIPTIVE if _DESCRIPTIVE.fullmatch(last) else _Key.PLAIN
+        return _Key.DESCRIPTIVE if words and _DESCRIPTIVE.fullmatch(words[-1]) else _Key.PLAIN
 
-    def _under(self, key: Any, outer: _Key) -> _Key:
-        kind = self._kind(key[-80:]) if isinstance(key, str) else _Key.PLAIN
-        return outer if kind is _Key.PLAIN else _Key.PLAIN if kind is _Key.DESCRIPTIVE else kind
+    def _under(self, key: str, outer: _Key = _Key.PLAIN) -> _Key:
+        kind = self._kind(key[-80:])
+        if kind is _Key.PLAIN:
+            return outer if outer is _Key.PLAIN else _Key.WITHIN
+        return _Key.PLAIN if kind is _Key.DESCRIPTIVE else kind
 
     def _walk(self, value: Any, kind: _Key) -> Any:
         if isinstance(value, str):
-            return self._text(value) if kind is _Key.PLAIN or not value else MASK
+            harmless = kind is _Key.PLAIN or len(value) < (SHORTEST_LITERAL if kind is _Key.SECRETS else 1)
+            return self._text(value) if harmless else MASK
         if isinstance(value, dict):
-            masked = {
-                self._blank(key): self._walk(item, self._under(key, kind)) for key, item in value.items()
+            labels = (value[label] for label in _LABELS if label in value)
+            named = (
+                None if _VALUES.isdisjoint(value) else next(filter(None, map(self._labelled, labels)), None)
+            )
+            return {
+                self._blank(key): self._walk(
+                    item, named if named and key in _VALUES else self._under(key, kind)
+                )
+                for key, item in value.items()
             }
-            for holder in _VALUES:
-                if holder in value:
-                    for label in _LABELS:
-                        if (named := self._labelled(value.get(label))) is not _Key.PLAIN:
-                            masked[holder] = self._walk(value[holder], named)
-                            break
-            return masked
         if isinstance(value, list):
             if len(value) == 2 and self._labelled(value[0]) is _Key.SECRET and self._is_value(value[1]):
                 return [self._blank(value[0]), MASK]
             return [self._walk(item, kind) for item in value]
         return MASK if kind is _Key.SECRET and type(value) in (int, float) else value
 
-    def _labelled(self, label: Any) -> _Key:
-        is_name = isinstance(label, str) and len(label) <= 80 and label.count(" ") < 3
-        return self._under(label, _Key.PLAIN) if is_name else _Key.PLAIN
+    def _labelled(self, label: Any) -> _Key | None:
+        """The kind of secret that a name in a name and value pair announces."""
+        if not isinstance(label, str) or len(label) > 80 or label.count(" ") > 2:
+            return None
+        return None if (kind := self._under(label)) is _Key.PLAIN else kind
 
     def _is_value(self, second: Any) -> bool:
         """Tells the pair ["Authorization", "Bearer x"] from a list of two names."""
@@ -140,11 +149,12 @@ class Masker:
         if text.lstrip().startswith(("{", "[")):
             try:
                 held = loads(text)
-            except ValueError:
-                pass
-            else:
                 masked = self._walk(held, _Key.PLAIN)
                 return text if masked == held else dumps(masked)
+            except RecursionError:
+                return MASK  # JSON within JSON, too deep to look into.
+            except ValueError:
+                pass
         text = _PRIVATE_KEY.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", text))
         return self._assignments(text)
 
@@ -155,7 +165,7 @@ class Masker:
             rest = _NAME.match(text, hint.start())
             seen = max(hint.end(), rest.end() if rest else 0)
             before = _NAME.match(text[max(seen - 80, 0) : seen][::-1])
-            kind = self._under(before[0][::-1], _Key.PLAIN) if before else _Key.PLAIN
+            kind = self._under(before[0][::-1]) if before else _Key.PLAIN
             if kind is not _Key.SECRET or not (found := _ASSIGNED.match(text, seen)):
                 continue
             start, end = found.span(found.lastgroup or 0)
@@ -171,12 +181,13 @@ class Masker:
 def _holds_secret(found: re.Match[str], text: str) -> bool:
     """Leaves prose ("the password: it expired") and code ("token = self.token") alone."""
     value = found[found.lastgroup or 0]
-    if _REFERENCE.match(value):
+    if _TEMPLATE.match(value) or (found["bare"] and _CODE.match(value)):
         return False
     if not found["bare"] or found["scheme"] or not re.fullmatch(r"[A-Za-z_.]{1,24}[):]*", value):
         return True
-    ends_line = text[found.end() : found.end() + 1] in ("", "\r", "\n", "&", ";")
-    return (ends_line or found["sign"] == "=") and " =" not in found["sign"] and "." not in value
+    after = text[found.end() : found.end() + 1]
+    stands_alone = after != "," if found["sign"] == "=" else after in ("", "\r", "\n", "&", ";")
+    return stands_alone and " =" not in found["sign"] and value.replace("_", "").isalpha()
 
 
 def _has_userinfo(text: str) -> bool:

@@ -17,7 +17,8 @@ _FIRST_TOOLS = 64
 _SEARCH_TOOLS = 12
 _SEARCH_BYTES = 12_000
 # The size that a definition aims for, and its limit.
-_COMPACT = (600, 3_500)
+_COMPACT = (420, 3_000)
+_WRITTEN = (1_200, 3_000)  # A tool with no HTTP method was described for a model, so its prose matters more.
 _ROOMY = (8_000, 16_000)
 
 SEARCH_TOOLS = Contract(
@@ -64,6 +65,10 @@ class Offer:
             *self._standing,
             *self._ranker.likeliest(request, _FIRST_TOOLS),
         ]
+        return self.fill(ranked)
+
+    def fill(self, ranked: Iterable[str]) -> list[str]:
+        """As many of these as a first turn has room for, each write with its read."""
         return self._take(ranked, _FIRST_TOOLS, FIRST_BYTES - BUILT_IN_BYTES)
 
     def search(self, query: str) -> list[str]:
@@ -77,7 +82,7 @@ class Offer:
         """Of a tool in the catalog, `search_tools` or `read_result`."""
         if (known := self._definitions.get(name)) is None:
             contract = self._contracts.get(name) or _BUILT_IN[name]
-            aim, limit = _COMPACT if self.searchable else _ROOMY
+            aim, limit = _ROOMY if not self.searchable else _COMPACT if contract.method else _WRITTEN
             known = self._definitions[name] = define(contract, self._contracts, aim, limit)
         return known
 

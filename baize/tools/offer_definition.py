@@ -8,13 +8,14 @@ from typing import Any
 from baize.jsontext import Json, encode
 from baize.tools.contract import Contract
 
-_LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "pattern")
+_LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 _MARKUP = re.compile(
     r"\[([^\[\]]{0,200})\]\([^()\s]{0,400}\)|</?(?:p|br|code|a|ul|li|b|em|strong)\b[^<>]{0,400}>"
 )
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?= )|[。！？]")
 _SAYS_NOTHING = {"a", "an", "the", "of", "for", "to", "this", "that", "name", "id", "unique", "identifier"}
+_WORDY = 1_100  # Bytes up to which optional arguments keep a few words each.
 _NODES = 2_000  # References can multiply a small schema without end.
 NAME = re.compile(r"[\w-]+", re.ASCII)
 
@@ -35,17 +36,17 @@ _SHORTER = (
     _Detail(4_000, 1_000, 1_000, 500, brief=False),
     _Detail(1_000, 300, 300, 150, brief=False),
     _Detail(240, 160, 120, 60),
-    _Detail(140, 100, 50, 0),
+    _Detail(120, 64, 48, 0),
 )
 # These cost the model more than detail, so they are for a definition that is still far too large.
 _LAST_RESORTS = (
-    _Detail(140, 100, 0, 0),
-    _Detail(140, 100, 0, 0, depth=3, choices=100),
-    _Detail(140, 100, 0, 0, depth=2, choices=60),
-    _Detail(140, 60, 0, 0, depth=1, choices=40),
-    _Detail(140, 0, 0, 0, depth=1, width=50, choices=12),
-    _Detail(140, 0, 0, 0, depth=1, width=15, choices=12),
-    _Detail(140, 0, 0, 0, depth=0, choices=0),
+    _Detail(120, 64, 0, 0),
+    _Detail(120, 64, 0, 0, depth=3, choices=100),
+    _Detail(120, 64, 0, 0, depth=2, choices=60),
+    _Detail(120, 60, 0, 0, depth=1, choices=40),
+    _Detail(120, 0, 0, 0, depth=1, width=50, choices=12),
+    _Detail(120, 0, 0, 0, depth=1, width=15, choices=12),
+    _Detail(120, 0, 0, 0, depth=0, choices=0),
 )
 
 
@@ -55,7 +56,7 @@ def define(contract: Contract, catalog: Container[str], aim: int, limit: int) ->
     # A last paragraph that names another tool says what to call first, and is never shortened.
     if not (body and len(last) <= 400 and any(word in catalog for word in NAME.findall(last))):
         body, last = contract.description.strip(), ""
-    steps = [(detail, aim) for detail in _SHORTER[:-1]] + [(_SHORTER[-1], min(2 * aim, limit))]
+    steps = [(detail, aim) for detail in _SHORTER[:-1]] + [(_SHORTER[-1], max(aim, _WORDY))]
     for detail, size in steps + [(detail, limit) for detail in _LAST_RESORTS]:
         description = "\n\n".join(filter(None, (_shorten(body, detail.description), last)))
         function = {
@@ -87,7 +88,10 @@ def _shorten(text: str, limit: int) -> str:
 
 
 class _Plain:
-    """Inlines references and merges compositions. It may accept more than the full schema, never less."""
+    """Inlines references and merges compositions.
+
+    Apart from null, it accepts all that the full schema does.
+    """
 
     def __init__(self, contract: Contract, detail: _Detail) -> None:
         self._root = contract.input_schema
@@ -100,11 +104,15 @@ class _Plain:
         schema, inside = self._flatten(schema, inside)
         options = schema.get("anyOf") or schema.get("oneOf")
         plain = self._own(schema, depth, inside)
-        if isinstance(options, list) and self._may_descend(depth, inside):
+        if (
+            isinstance(options, list)
+            and len(options) <= self._detail.choices
+            and self._may_descend(depth, inside)
+        ):
             shared = {key: schema[key] for key in ("type",) if key in schema}
             variants = [
                 self.of(shared | option, depth, (*inside, ""), name, min(prose, self._detail.nested))
-                for option in options[:50]
+                for option in [{} if option is True else option for option in options]
                 if isinstance(option, dict)
             ]
             plain = _either(plain, variants, merge=depth == 0)
@@ -137,7 +145,7 @@ class _Plain:
             return schema, inside
         parts = list(schema["allOf"]) if isinstance(schema.get("allOf"), list) else []
         reference = schema.get("$ref")
-        if isinstance(reference, str) and reference not in inside:
+        if isinstance(reference, str) and reference not in inside and len(inside) < 24:
             parts.append(self._resolve(reference))
             inside = (*inside, reference)
         merged: Json = {}

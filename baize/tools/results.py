@@ -47,7 +47,7 @@ def fit(content: Json, call_id: str, budget: int = BUDGET) -> Json:
     """`content` itself when it fits in `budget` bytes, else its most useful part and `_cut`."""
     if _size(content) <= budget:
         return content
-    ordered = {key: content[key] for key in _FIRST if key in content} | content
+    ordered = _ordered(content)
     return _within(budget, call_id, lambda cut, room: cut.value(ordered, room, ()))
 
 
@@ -60,9 +60,12 @@ def select(content: Json, arguments: Json, budget: int = BUDGET) -> Json:
         raise Invalid("offset must be a whole number from 0.", field="offset")
     if not isinstance(fields, list) or len(fields) > 100 or not all(isinstance(f, str) for f in fields):
         raise Invalid("fields must be a list of at most 100 names.", field="fields")
-    path, value = _find(content, arguments.get("path") or "")
-    if not path and (fields or offset):
-        path, value = _main_part(content, fields)
+    if written := arguments.get("path"):
+        path, value = _find(content, written)
+    else:
+        path, value = _main_part(content, fields) if fields or offset else ((), content)
+    if not path:
+        value = _ordered(content)
     if offset:
         value = _from(value, offset)
     if fields:
@@ -74,6 +77,12 @@ def select(content: Json, arguments: Json, budget: int = BUDGET) -> Json:
     return _within(budget, str(arguments.get("call_id", "")), answer)
 
 
+def _ordered(content: Json) -> Json:
+    """What must survive comes first, since a record with too many fields loses its last ones."""
+    scalars = {key: value for key, value in content.items() if not isinstance(value, list | dict)}
+    return {key: content[key] for key in _FIRST if key in content} | scalars | content
+
+
 def _within(budget: int, call_id: str, build: Callable[["_Cut", int], Json]) -> Json:
     """The notes take room too, and how much is known only after the cut."""
     budget = max(budget, SMALLEST_BUDGET)
@@ -82,7 +91,7 @@ def _within(budget: int, call_id: str, build: Callable[["_Cut", int], Json]) -> 
         cut = _Cut(budget)
         kept = build(cut, room)
         if cut.notes:
-            parts = sorted(cut.notes, key=lambda note: len(note["path"].split(".")))[:_NOTES]
+            parts = sorted(cut.notes, key=lambda note: note["path"].count("."))[:_NOTES]
             kept = kept | {"_cut": {"call_id": call_id, "how": _HOW, "parts": parts}}
             if len(cut.notes) > _NOTES:
                 kept["_cut"]["more_parts"] = len(cut.notes) - _NOTES
@@ -106,7 +115,7 @@ class _Cut:
     def value(self, value: Any, room: int, path: Path, offset: int = 0, whole_rows: bool = False) -> Any:
         if not isinstance(value, str | list | dict) or _fits(value, room):
             return value
-        note: Json = {"path": ".".join(path)}
+        note: Json = {"path": ".".join(path) or "$"}
         kept: Any
         if isinstance(value, str):
             kept, unit = _prefix(value, room), "characters"
@@ -283,7 +292,7 @@ def _main_part(content: Json, fields: list[str]) -> tuple[Path, Any]:
         key = max(value, key=lambda key: _size(value[key]))
         inner = value[key]
         named_here = any(field in value or field.partition(".")[0] in value for field in fields)
-        if named_here or _size(inner) * 2 < _size(value) or (fields and isinstance(inner, str)):
+        if named_here or _size(inner) * 2 < _size(value) or (fields and not isinstance(inner, list | dict)):
             break
         path, value = (*path, key), inner
     return path, value

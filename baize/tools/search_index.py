@@ -9,7 +9,7 @@ from itertools import islice
 
 from baize.jsontext import Json
 from baize.tools.contract import Contract, Effect
-from baize.tools.search_language import actions, terms, words
+from baize.tools.search_language import actions, meanings, terms, words
 
 # A term counts by the most telling place that it has in a tool.
 SUBJECT, TITLE, PLACE, ARGUMENT, PROSE, ASIDE = 1.2, 1.0, 0.8, 0.5, 0.4, 0.25
@@ -45,7 +45,12 @@ class Index:
         return 1 + math.log(1 + self.size / (1 + mass)) / 2
 
     def _priors(self, contracts: Sequence[Contract], weights: list[dict[str, float]]) -> Iterator[float]:
-        """People mostly want the plain tool: few special words in its title, and much of the API below it."""
+        """People mostly want the plain tool.
+
+        It has few special words in its title, much of the API below it, many arguments and an everyday
+        subject.
+        """
+        everyday = meanings("<everyday>")
         routes = [_route(contract) for contract in contracts]
         below = Counter(route[:steps] for route in routes for steps in range(1, len(route) + 1))
         for contract, route, own in zip(contracts, routes, weights, strict=True):
@@ -55,7 +60,13 @@ class Index:
                 if weight >= PLACE and term.isalpha()
             )
             retired = _RETIRED.search(contract.description, 0, 200) is not None
-            yield 0.2 * (math.log(below[route] or 1) - len(route)) - 0.12 * special - 1.2 * retired
+            arguments = min(len(_arguments(contract)), 12)
+            common = any(own.get(term) == SUBJECT for term in everyday)
+            yield (
+                0.14 * (math.log((below[route] or 1) * (1 + arguments)) - special)
+                + 0.3 * common
+                - 1.2 * retired
+            )
 
 
 def _route(contract: Contract) -> tuple[str, ...]:
@@ -66,8 +77,7 @@ def _weights(contract: Contract, split: Callable[[str], list[str]]) -> dict[str,
     description = contract.description.lstrip()[:500]
     title = found[0] if (found := _FIRST_SENTENCE.match(description)) else ""
     route = _route(contract)
-    path = contract.path or ""
-    arguments = [(name, field) for name, field in _fields(contract.input_schema) if f"{{{name}}}" not in path]
+    arguments = _arguments(contract)
     arguments += [inner for _, field in arguments for inner in _fields(field)][:60]
     places = {
         ASIDE: [str(field.get("description", ""))[:120] for _, field in arguments],
@@ -79,9 +89,15 @@ def _weights(contract: Contract, split: Callable[[str], list[str]]) -> dict[str,
     }
     weights = {term: weight for weight, texts in places.items() for text in texts for term in split(text)}
     # "order#" is a tool for one order, which is what "order 12" asks for.
-    for collection in _COLLECTION.findall(path)[-2:]:
+    for collection in _COLLECTION.findall(contract.path or "")[-2:]:
         weights |= {f"{term}#": TITLE for term in split(collection)}
     return weights | _actions(contract, title)
+
+
+def _arguments(contract: Contract) -> list[tuple[str, Json]]:
+    """Without those of the path, which the route stands for."""
+    path = contract.path or ""
+    return [(name, field) for name, field in _fields(contract.input_schema) if f"{{{name}}}" not in path]
 
 
 def _fields(schema: Json) -> list[tuple[str, Json]]:

@@ -14,7 +14,24 @@ _IS_CJK = re.compile(f"[{_CJK}]")
 _AFFIXED = re.compile(r"un([a-z]{3,})|re([a-z]{4,})|([a-z]{4,})able")
 _LONGEST_WORD = 30
 _PARTICLES = frozenset(
-    ("up", "down", "on", "off", "in", "into", "out", "over", "back", "away", "know", "look", "loop", "posted")
+    (
+        "up",
+        "down",
+        "on",
+        "off",
+        "in",
+        "into",
+        "out",
+        "over",
+        "back",
+        "away",
+        "know",
+        "look",
+        "loop",
+        "posted",
+        "again",
+        "eye",
+    )
 )
 _REACH = 5  # Words that may stand between a verb and its particle: "turn the nightly build off".
 _FILLER = frozenset(
@@ -53,14 +70,14 @@ def terms(text: str) -> list[str]:
     return [stem(word) for word in dict.fromkeys(words(text)) if word not in _FILLER or word == "me"]
 
 
-def phrases(said: list[str]) -> Iterator[tuple[int, str]]:
-    """The known phrases among a request's words, each with the place where it starts."""
+def phrases(said: list[str]) -> Iterator[tuple[int, str, str]]:
+    """The known phrases among a request's words, each between the place where it starts and its last word."""
     known = _phrases()
     for place, word in enumerate(said):
         if endings := known.get(stem(word)):
             for gap, later in enumerate(said[place + 1 : place + 2 + _REACH]):
                 if (not gap or later in _PARTICLES) and stem(later) in endings:
-                    yield place, f"{stem(word)}_{stem(later)}"
+                    yield place, f"{stem(word)}_{stem(later)}", later
 
 
 def meanings(word: str) -> dict[str, float]:

@@ -29,6 +29,9 @@ _SHAPES = re.compile(
 _VALUE = re.compile(r"[\w#@.][\w#@./:+?=&%-]*", re.ASCII)
 _HAS_SHAPE = re.compile(r"[\d#@./_]")
 _NUMBERED = re.compile(r"\b([A-Za-z]{2,20}) #?\d+\b")
+_PERSON = re.compile(
+    r"[a-z] [A-Z][a-z]+\b(?<!day)|^[A-Z][a-z]+(?:'s| [a-z]+(?:ed|s)| left)\b|[小老][王李张刘陈杨赵黄周吴]"
+)
 _QUESTION = re.compile(r"(?i)\s*(?:is|are|was|were|did|does|do|has|have|am)\b")
 
 
@@ -59,9 +62,15 @@ def read(request: str) -> Cues:
     said = words(_VALUE.sub(lift, text))
     if _QUESTION.match(text):
         said.insert(0, "what")
-    placed = sorted([*phrases(said), *enumerate(said)], key=lambda entry: entry[0])
+    joined = list(phrases(said))
+    placed = sorted(
+        [*((place, phrase) for place, phrase, _ in joined), *enumerate(said)], key=lambda entry: entry[0]
+    )
     found |= {f"{noun.lower()}#": 0.75 for noun in _NUMBERED.findall(text)}
     found |= {word: 1.0 for _, word in placed}
+    found |= {word: 0.5 for place, _, last in joined for word in (said[place], last)}
+    if _PERSON.search(text):
+        found["<person>"] = 0.35
     # The words in a name such as ops/helpdesk say little about what is wanted.
     found |= {word: 0.35 for word in words(" ".join(names)) if word not in found}
     return Cues(found, _asked(placed))
@@ -69,8 +78,12 @@ def read(request: str) -> Cues:
 
 def _asked(placed: list[tuple[int, str]]) -> tuple[tuple[str, float], ...]:
     """The first verb counts most. A statement with none ("Bob has moved") mostly wants something recorded."""
-    verbs = [(place, action) for place, word in placed for action in actions(word)]
-    shares = {action: 1.0 if place == verbs[0][0] else 0.7 for place, action in reversed(verbs)}
+    # A phrase stands in for its verb: "get rid of" is no read.
+    phrased = {place for place, word in placed if "_" in word and actions(word)}
+    verbs = [
+        (at, action) for at, word in placed if "_" in word or at not in phrased for action in actions(word)
+    ]
+    shares = {action: 1.0 if place == verbs[0][0] else 0.8 for place, action in reversed(verbs)}
     return tuple(sorted(shares.items())) or (("+create", 0.4), ("+update", 0.4))
 
 
