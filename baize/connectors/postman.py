@@ -29,7 +29,7 @@ from baize.connectors.operation import (
     mapping,
     text,
 )
-from baize.connectors.postman_values import VARIABLE, Secrets, Values, auth_settings, enabled
+from baize.connectors.postman_values import RANDOM, VARIABLE, Secrets, Values, auth_settings, enabled
 from baize.jsontext import Json
 from baize.tools import names
 
@@ -170,16 +170,16 @@ def _url(written: Any, values: Values) -> _Url:
         return value.strip("/") if value else f"{{{names.plain(found[1]) or found[1]}}}"
 
     path = VARIABLE.sub(variable, re.sub(r"(?<=/):([\w-]+)", r"{\1}", match[2])) or "/"
-    if any(values.secrets.is_in(step) and _looks_random(step) for step in f"{server}{path}".split("/")[3:]):
+    if values.secrets.is_in(re.sub(r"^[^/]*//[^/]*", "", server) + path):
         raise Unusable("Its path holds a credential. Write that part as a :variable.")
+    # An example's id, or the token of a webhook: neither belongs in a tool.
+    numbered = enumerate(path.split("/"))
+    path = "/".join(
+        f"{{segment_{n}}}" if RANDOM.search(step) and "{" not in step else step for n, step in numbered
+    )
     pairs = [{"key": key, "value": value} for key, value in parse_qsl(match[3], keep_blank_values=True)]
     query = [row for row in map(mapping, listed(parts.get("query")) or pairs) if text(row.get("key"))]
     return _Url(server, path, query, enabled(parts.get("variable")))
-
-
-def _looks_random(step: str) -> bool:
-    """A weak example password, such as `password`, is also a common word in paths."""
-    return not re.fullmatch(r"[A-Za-z{}_-]{,15}", step)
 
 
 def _headers(written: Any) -> list[Json]:

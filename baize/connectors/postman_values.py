@@ -16,7 +16,9 @@ _SECRET_NAME = re.compile(
     r"|cookie|jwt|bearer|\b(pin|otp|sig|pw)\b",
     re.I,
 )
-_OPAQUE = re.compile(r"(?=[A-Za-z+=_]*[0-9])[A-Za-z0-9+=_]{16}|[0-9a-f]{8}-[0-9a-f]{4}-|^(Bearer|Basic) ")
+RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{16,}")
+_OPAQUE = re.compile(rf"{RANDOM.pattern}|[0-9a-f]{{8}}-[0-9a-f]{{4}}-|^(Bearer|Basic) |://.*[@?]")
+_STAND_IN = re.compile(r"<.*>|password|secret|string", re.I)
 _AUTH_SETTING = re.compile(r"url|^(key|in|scope|grant_?type|addTokenTo|headerPrefix|token(Type|Name))$", re.I)
 # Strings are matched first, so that what looks like a comment or a variable inside one is left alone.
 _NOT_JSON = re.compile(
@@ -47,7 +49,9 @@ class Secrets:
         for name, value, is_auth in rows:
             if is_auth or self.is_name(name):
                 literal = re.sub(r"^(Bearer|Basic|Token) ", "", value, flags=re.I)
-                if len(literal) >= 6 and "{{" not in literal and (is_auth or "://" not in literal):
+                # Under a name that only suggests a secret, such as sort_key, a word or a URL is just that.
+                ordinary = not is_auth and ("://" in literal or re.fullmatch(r"[a-z_ ]+", literal))
+                if len(literal) >= 6 and not (ordinary or "{{" in literal or _STAND_IN.fullmatch(literal)):
                     literals.add(literal)
         self._literals = sorted(literals, key=lambda literal: (-len(literal), literal))
 
@@ -60,7 +64,7 @@ class Secrets:
     def scrub(self, prose: str) -> str:
         for literal in self._literals:
             prose = prose.replace(literal, "…")
-        return prose
+        return RANDOM.sub("…", prose)
 
 
 def _rows(node: Any) -> Iterator[tuple[str, str, bool]]:

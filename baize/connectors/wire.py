@@ -50,11 +50,6 @@ def build(contract: Contract, arguments: Json) -> Request:
     return Request(contract.method or "GET", f"{url}?{'&'.join(query)}" if query else url, headers, content)
 
 
-def body_fields(contract: Contract) -> dict[str, str]:
-    """By argument, the declared property of the body that it sets."""
-    return dict(contract.binding.get("body", {}).get("fields", ()))
-
-
 def _segment(name: str, value: Any, parameter: Json) -> str:
     segment = "" if value is None else expand(name, value, parameter, escape)
     if not segment:

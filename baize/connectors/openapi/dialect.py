@@ -13,7 +13,7 @@ from baize.connectors.operation import clip, listed, mapping, text
 from baize.jsontext import Json
 
 MAX_DESCRIPTION = 500
-MAX_ENUM = 1000
+MAX_ENUM_BYTES = 16_000
 
 ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
 MANY_SCHEMAS = ("oneOf", "anyOf", "allOf", "prefixItems")
@@ -60,7 +60,8 @@ class Dialect:
     def _inherited(self, parent: Json, child: Json) -> Json:
         """A parent that lists its children as alternatives does not pass that list on to them."""
         for keyword in ("oneOf", "anyOf"):
-            if any(self._references.follow(branch) is child for branch in parent.get(keyword, ())):
+            references = [text(mapping(branch).get("$ref")) for branch in parent.get(keyword, ())]
+            if any(self._references.target(reference) is child for reference in references if reference):
                 return {key: value for key, value in parent.items() if key not in (keyword, "discriminator")}
         return parent
 
@@ -97,7 +98,7 @@ def _own(schema: Json) -> Json:
         elif key in ("oneOf", "anyOf", "prefixItems"):
             if listed(value):
                 level[key] = value
-        elif key == "const" or (key == "default" and value is not None and len(repr(value)) <= 200):
+        elif (key == "const" or (key == "default" and value is not None)) and len(repr(value)) <= 200:
             level[key] = value
     _add_notes(level, schema)
     _add_older_forms(level, schema)
@@ -108,20 +109,36 @@ def _add_notes(level: Json, schema: Json) -> None:
     if description := text(schema.get("description")) or text(schema.get("title")):
         level["description"] = clip(description, MAX_DESCRIPTION)
     if kind := text(schema.get("format")):
-        level["format"] = kind
+        level["format"] = kind[:50]
     example = schema.get("example", next(iter(listed(schema.get("examples"))), None))
     if isinstance(example, str) and 0 < len(example) <= 80 and "enum" not in schema:
         level["examples"] = [example]
-    if schema.get("discriminator"):
+    if discriminator := schema.get("discriminator"):
         level["discriminator"] = True
+        for keyword in level.keys() & {"oneOf", "anyOf"}:
+            level[keyword] = [_tagged(branch, mapping(discriminator)) for branch in level[keyword]]
     if "pattern" in schema and (pattern := portable(schema["pattern"])):
         level["pattern"] = pattern
 
 
+def _tagged(branch: Any, discriminator: Json) -> Any:
+    """A branch that says which value selects it, since inlining loses the names of schemas."""
+    field, reference = text(discriminator.get("propertyName")), text(mapping(branch).get("$ref"))
+    if not (field and reference) or "properties" in branch:
+        return branch
+    name = reference.rpartition("/")[2]
+    targets = mapping(discriminator.get("mapping")).items()
+    values = [value for value, target in targets if text(target).rpartition("/")[2] == name]
+    # Generators often leave the mapping out though their values are not the names, so a name is only a hint.
+    return branch | {"properties": {field: {"enum": values} if values else {"example": name}}}
+
+
 def _add_older_forms(level: Json, schema: Json) -> None:
     raw = "contentMediaType" in schema and "contentEncoding" not in schema
-    if schema.get("type") == "file" or (raw and "json" not in text(schema["contentMediaType"])):
-        level |= {"type": "string", "format": "binary"}
+    if "file" in (schema.get("type"), schema.get("format")) or (
+        raw and "json" not in text(schema["contentMediaType"])
+    ):
+        level |= {"type": "array" if level.get("type") == "array" else "string", "format": "binary"}
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if schema.get(exclusive) is True and bound in level:
             level[exclusive] = level.pop(bound)
@@ -133,11 +150,13 @@ def _add_older_forms(level: Json, schema: Json) -> None:
     ]
     if required:
         level["required"] = list(dict.fromkeys(filter(None, required)))
-    if 0 < len(values := listed(schema.get("enum"))) <= MAX_ENUM:
+    if (values := listed(schema.get("enum"))) and len(repr(values)) <= MAX_ENUM_BYTES:
         if level.get("type") == "array" and not any(isinstance(value, list) for value in values):
             level["items"] = {"allOf": [level.get("items", {}), {"enum": values}]}
         else:
             level["enum"] = [_as_type(value, level.get("type")) for value in values]
+            if all(isinstance(value, str) for value in level["enum"]):
+                level["type"] = "string"
 
 
 def _as_type(value: Any, kind: Any) -> Any:
@@ -166,6 +185,8 @@ def portable(pattern: Any) -> str | None:
 def _merge(first: Json, second: Json) -> Json:
     """What satisfies both. Where they describe the value, `second` is the more specific."""
     merged = first | second
+    if "enum" in merged or "const" in merged:
+        merged.pop("examples", None)
     for key in [key for key in second if key in first and first[key] != second[key] and key not in _NOTES]:
         a, b = first[key], second[key]
         if key in NAMED_SCHEMAS:

@@ -31,6 +31,8 @@ from baize.connectors.operation import (
 from baize.connectors.operation_server import origin
 from baize.jsontext import Json
 
+MAX_PARAMETERS = 1000
+
 _METHODS = frozenset(("get", "put", "post", "delete", "options", "head", "patch", "trace", "query"))
 _PLACES = frozenset(Place)
 _STYLES = frozenset(Style)
@@ -86,17 +88,18 @@ class _Reader:
         operation = self._follow(written)
         if not isinstance(operation, dict):
             raise Unusable("The operation is not an object.")
-        parameters = self._parameters(item, operation)
+        declared = self._parameters(item, operation)
+        parameters = [self._parameter(found, budget) for found in declared if found["in"] in _PLACES]
         body = self._follow(operation.get("requestBody"))
-        body = body or swagger.request_body(parameters, self._inherited_types(operation, "consumes"))
+        body = body or swagger.request_body(declared, self._inherited_types(operation, "consumes"))
         prose = dict.fromkeys(text(operation.get(key)) for key in ("summary", "description"))
         description = "\n\n".join(filter(None, prose)) or text(item.get("summary"))
         return Operation(
             server=self._pick_server(operation) or self._pick_server(item) or self._server,
             description=f"Deprecated. {description}" if operation.get("deprecated") is True else description,
-            parameters=[self._parameter(found, budget) for found in parameters if found["in"] in _PLACES],
+            parameters=parameters,
             body=self._body(method, body, budget) if body else None,
-            headers=self._accept(operation),
+            headers=_media_headers(parameters) | self._accept(operation),
             security=self._security(operation),
         )
 
@@ -107,11 +110,15 @@ class _Reader:
                 raise Unusable("Its parameters are not a list.")
             for parameter in map(self._follow, declared):
                 name, place = text(mapping(parameter).get("name")), text(mapping(parameter).get("in"))
-                if place not in (*_PLACES, "body", "formData") or not (name or place == "body"):
-                    raise Unusable(f"The parameter {name!r} needs a name, and a known place under `in`.")
+                if place not in (*_PLACES, "body", "formData"):
+                    raise Unusable(f"The parameter {name!r} needs a known place under `in`.")
+                if not name and place != "body":  # An empty row, as converters leave them.
+                    continue
                 found[place, "" if place == "body" else name.lower() if place == "header" else name] = (
                     parameter
                 )
+        if len(found) > MAX_PARAMETERS:
+            raise Unusable(f"It has more than {MAX_PARAMETERS} parameters.")
         return list(found.values())
 
     def _parameter(self, written: Json, budget: int) -> Parameter:
@@ -194,6 +201,17 @@ def _preference(media_type: str) -> tuple[int, bool, bool, bool]:
         media_type != JSON,
         "json-patch" in media_type,
     )
+
+
+def _media_headers(parameters: list[Parameter]) -> dict[str, str]:
+    """OpenAPI says to ignore these parameters, but a service that requires one needs it."""
+    headers = {}
+    for parameter in parameters:
+        name, schema = parameter.name.title(), parameter.schema
+        if parameter.place is Place.HEADER and parameter.required and name in ("Accept", "Content-Type"):
+            offered = [schema.get("default"), *schema.get("enum", ()), *schema.get("examples", ())]
+            headers[name] = next(filter(None, map(text, offered)), JSON)
+    return headers
 
 
 def _encoding(written: Json) -> Json:

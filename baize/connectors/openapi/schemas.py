@@ -1,6 +1,7 @@
 """Schemas that are self-contained and bounded, and ask only for what a request may hold."""
 
 from collections import Counter, deque
+from itertools import permutations
 from typing import Any
 
 from baize.connectors.openapi.dialect import MANY_SCHEMAS, NAMED_SCHEMAS, ONE_SCHEMA, Dialect, portable
@@ -45,11 +46,11 @@ class _Inlining:
             schema, level, ancestors = self._queue.popleft()
             width = sum(len(level.get(keyword, ())) for keyword in (*NAMED_SCHEMAS, *MANY_SCHEMAS))
             if id(level) in ancestors:
-                self._cut(schema, "Nested: it has the same form as its parent of this kind.")
+                self._cut(schema, level, "Nested: it has the same form as its parent of this kind.")
             elif (
                 width > MAX_WIDTH or len(ancestors) >= MAX_DEPTH or (ancestors and self._budget < 40 * width)
             ):
-                self._cut(schema, "Details are left out.")
+                self._cut(schema, level, "Details are left out.")
             else:
                 self._fill(schema, level, (*ancestors, id(level)))
         for schema, level in self._filled:
@@ -63,6 +64,9 @@ class _Inlining:
                 schema["type"] = "object"
             elif "items" in level:
                 schema["type"] = "array"
+        if self._budget < 0:  # Every property of a level stays, but without its bulk.
+            self._loosened = True
+            schema = {key: value for key, value in schema.items() if key in ("type", "format")}
         self._budget -= len(repr(schema)) + 20
         if schema.get("type") == "array":
             schema["items"] = {}  # Some providers refuse an array without it.
@@ -76,24 +80,30 @@ class _Inlining:
             self._queue.append((schema, level, ancestors))
         return schema
 
-    def _cut(self, schema: Json, note: str) -> None:
+    def _cut(self, schema: Json, level: Json, note: str) -> None:
         self._loosened = True
+        self._require(schema, level)
         schema["description"] = f"{schema.get('description', '')} ({note})".lstrip()
+
+    def _require(self, schema: Json, level: Json) -> None:
+        declared = level.get("properties", {})
+        if required := [name for name in level.get("required", ()) if self._is_asked(declared.get(name))]:
+            schema["required"] = required
+            self._budget -= sum(map(len, required))
+
+    def _is_asked(self, written: Any) -> bool:
+        return "readOnly" not in self._level(written)
 
     def _fill(self, schema: Json, level: Json, ancestors: tuple[int, ...]) -> None:
         def child(written: Any) -> Json:
             return self._outline(self._level(written), ancestors)
 
-        declared = level.get("properties", {})
-        read_only = {name for name, found in declared.items() if "readOnly" in self._level(found)}
+        self._require(schema, level)
         for keyword, value in level.items():
             if keyword == "properties":
                 schema[keyword] = {
-                    name: child(found) for name, found in value.items() if name not in read_only
+                    name: child(found) for name, found in value.items() if self._is_asked(found)
                 }
-            elif keyword == "required":
-                if required := [name for name in value if name not in read_only]:
-                    schema[keyword] = required
             elif keyword == "patternProperties":
                 schema[keyword] = {portable(pattern) or "": child(found) for pattern, found in value.items()}
             elif keyword in MANY_SCHEMAS:
@@ -131,6 +141,9 @@ def _allow_null(schema: Json) -> None:
 
 def _overlap(branches: list[Json]) -> bool:
     """Authors write oneOf for anyOf. Where nothing tells two branches apart, no value matches just one."""
+    open_objects = [b for b in branches if "required" in b and b.get("additionalProperties") is not False]
+    if any(a <= b for a, b in permutations([set(branch["required"]) for branch in open_objects], 2)):
+        return True
     kinds = Counter(
         "number" if kind == "integer" else kind
         for branch in branches
