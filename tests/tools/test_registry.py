@@ -1,0 +1,157 @@
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from baize.errors import Conflict, Invalid
+from baize.store.database import Store
+from baize.tools import records, rules
+from baize.tools.contract import Contract, Effect
+from baize.tools.policy import Terms, ToolEdit
+from baize.tools.registry import Registry, register
+
+
+def contract(name, method, path):
+    return Contract(name, "", {"type": "object"}, Effect.READ if method == "GET" else Effect.WRITE, method, path)
+
+
+GET, POST = contract("act", "GET", "/a"), contract("act", "POST", "/a")
+
+
+class Desk:
+    def __init__(self, store):
+        self.store, self.registry = store, Registry(store)
+
+    def put(self, *contracts, connector="c", **terms):
+        with self.store.write() as tx:
+            return register(tx, connector, "openapi", contracts, Terms(**terms))
+
+    def edit(self, **fields):
+        self.registry.edit("act", ToolEdit(**fields), "ann")
+
+    @property
+    def policy(self):
+        return self.registry.catalog().get("act").policy
+
+
+@pytest.fixture
+def desk(tmp_path):
+    with closing(Store(tmp_path / "baize.db")) as store:
+        yield Desk(store)
+
+
+def test_writes_are_gated_unless_named_and_reads_only_when_named(desk):
+    for one, terms, gated in [
+        (GET, {}, False),
+        (GET, {"require_approval": ["act"]}, True),
+        (POST, {}, True),
+        (POST, {"auto_approve": ["act"]}, False),
+        (POST, {}, True),
+    ]:
+        desk.put(one, **terms)
+        assert desk.policy.require_approval is gated
+
+
+def test_edits_survive_a_reimport_and_an_absence(desk):
+    desk.put(POST)
+    desk.edit(enabled=False, description="Mine", require_approval=False)
+    assert desk.put().removed == ["act"]
+    assert desk.put(replace(POST, description="Theirs")).added == ["act"]
+    assert (desk.policy.enabled, desk.policy.description, desk.policy.require_approval) == (False, "Mine", False)
+
+
+def test_only_an_admin_turns_a_known_write_into_a_read(desk):
+    desk.put(POST)
+    desk.put()
+    desk.put(GET)
+    desk.put(replace(GET, path="/b"))
+    assert (desk.policy.effect, desk.policy.require_approval) == (Effect.WRITE, True)
+    desk.edit(effect="read")
+    assert (desk.policy.effect, desk.policy.require_approval) == (Effect.READ, False)
+
+
+@pytest.mark.parametrize("moved", [replace(POST, path="/b"), replace(POST, method="DELETE")])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"auto_approve": ["act"]},
+        {"tools": {"act": {"effect": "read"}}},
+        {"rules": [{"tools": ["act"], "action": "allow"}]},
+    ],
+)
+def test_a_changed_method_or_path_drops_an_exemption_until_it_is_granted_again(desk, moved, terms):
+    def needed():
+        return rules.demand(desk.policy.rules, desk.policy.require_approval, {}).approvals
+
+    desk.put(POST, **terms)
+    assert needed() == 0
+    assert desk.put(moved, **terms).exemptions_dropped == ["act"]
+    desk.put(moved, **terms)
+    assert needed() == 1
+    desk.put(moved)
+    desk.put(moved, **terms)
+    assert needed() == 0
+
+
+def test_a_new_rule_does_not_bring_back_a_dropped_exemption(desk):
+    allow, moved = {"tools": ["act"], "action": "allow"}, replace(POST, path="/b")
+    desk.put(POST, rules=[allow])
+    desk.put(moved, rules=[allow, {"tools": ["*"], "when": {"x": 1}}])
+    assert rules.demand(desk.policy.rules, True, {"x": 2}).approvals == 1
+
+
+def test_what_was_waived_for_a_read_is_not_waived_for_a_write(desk):
+    desk.put(GET)
+    desk.edit(require_approval=False)
+    desk.edit(effect="write")
+    assert desk.policy.require_approval
+    desk.edit(effect=None, require_approval=False)
+    desk.put(replace(GET, effect=Effect.WRITE))
+    assert desk.policy.require_approval
+
+
+def test_a_misspelt_name_or_a_taken_one_changes_nothing(desk):
+    desk.put(POST)
+    catalog = desk.registry.catalog()
+    with pytest.raises(Invalid, match="Did you mean 'act'"):
+        desk.put(POST, rules=[{"tools": ["acts"], "action": "deny"}])
+    with pytest.raises(Conflict, match="prefix"):
+        desk.put(GET, connector="other")
+    assert desk.registry.catalog() is catalog
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "read", "own"),
+    [
+        ("PATCH", "/pulls/{n}", "pull", True),
+        ("POST", "/pulls/{n}/merge", "pull", False),
+        ("DELETE", "/pulls/{n}/merge", "merged", True),
+        ("DELETE", "/pulls/{n}/labels/{id}", "pull", False),
+        ("PUT", "/settings/", "settings", True),
+        ("POST", "/settings", None, None),
+        ("POST", "/pulls", None, None),
+    ],
+)
+def test_a_write_rests_on_its_own_path_or_the_nearest_readable_record(method, path, read, own):
+    reads = {"pulls": "/pulls", "pull": "/pulls/{index}", "merged": "/pulls/{index}/merge", "settings": "/settings"}
+    contracts = [contract(name, "GET", at) for name, at in reads.items()] + [contract("write", method, path)]
+    link = records.links(contracts, {}).get("write")
+    assert (link and link.read, link and link.own) == (read, own)
+
+
+RULE = st.builds(
+    lambda op, value, rest: rules.Rule(tools=["act"], when={"x": {"op": op, "value": value}}, **rest),
+    st.sampled_from(["eq", "ne", "lt", "ge"]),
+    st.integers(0, 3),
+    st.sampled_from([{"action": "allow"}, {"action": "deny"}, {}, {"approvals": 2}, {"approvers": ["a"]}]),
+)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(RULE, max_size=4), st.integers(0, 3), st.sampled_from([{}, {"x": None}, {"x": []}, {"x": {}}]))
+def test_a_missing_or_mistyped_value_is_never_easier_than_a_proper_one(some, proper, odd):
+    for voters in ([], ["a"], ["b"], ["a", "b"]):
+        if rules.demand(some, True, odd).is_met(voters, None):
+            assert rules.demand(some, True, {"x": proper}).is_met(voters, None)
