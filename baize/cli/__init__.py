@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from baize.cli import score, serve, users
+from baize.cli import demo, init, score, serve, users
 from baize.errors import Refusal
 
 
@@ -28,7 +28,7 @@ def evaluate() -> None:
     """Score and replay recorded runs."""
 
 
-for command in (serve.serve, users.user):
+for command in (demo.demo, init.init, serve.serve, users.user):
     main.add_command(command)
 for command in (score.score,):
     evaluate.add_command(command)

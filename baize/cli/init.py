@@ -77,4 +77,6 @@ def init(
     first = {"BAIZE_API_KEY": "", "BAIZE_CONNECTOR_TOKEN": "", "BAIZE_INBOX_SECRET": secrets.token_hex(24)}
     for name in sorted(first.keys() - dotenv_values(env, encoding="utf-8-sig").keys()):
         set_key(env, name, first[name], quote_mode="never")
-    click.echo(f"Wrote {path.name} and .env. Put your keys in .env, then run `baize check` and `baize serve`.")
+    click.echo(
+        f"Wrote {path.name} and .env. Put your keys in .env, then run `baize check` and `baize serve`."
+    )

@@ -37,7 +37,9 @@ def run(folder: Path, listen: str, model: Json | None) -> int:
     samples, file = _serve_samples(folder), folder / "baize.yaml"
     file.write_text(yaml.safe_dump(_settings(folder, listen, samples, model), sort_keys=False))
     settings = config.load(file)
-    server = subprocess.Popen([sys.executable, "-m", "baize", "serve", "--config", file], stdout=subprocess.DEVNULL)
+    server = subprocess.Popen(
+        [sys.executable, "-m", "baize", "serve", "--config", file], stdout=subprocess.DEVNULL
+    )
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, lambda *_: server.terminate())
     try:

@@ -81,7 +81,9 @@ class Terms(BaseModel):
             "require_login": self.require_login is True or name in self.require_login or None,
             "read_before_write": None if self.read_before_write is Guard.ENFORCE else self.read_before_write,
             "volatile": self.volatile or None,
-            "rules": [rule.model_dump(mode="json") for rule in rules] or None,
+            # Apart, so that a change to the strict rules does not grant a dropped exemption again.
+            "allow": [rule.model_dump(mode="json") for rule in rules if rule.action == "allow"] or None,
+            "rules": [rule.model_dump(mode="json") for rule in rules if rule.action != "allow"] or None,
         }
         if edit := self.tools.get(name):
             fields |= edit.model_dump(mode="json", exclude_none=True)
@@ -107,7 +109,8 @@ class Policy:
 
 def with_defaults(fields: Json, contract: Contract) -> Json:
     effect = fields.get("effect", contract.effect)
-    return {"effect": effect, "require_approval": effect == Effect.WRITE} | fields
+    rules = [*fields.get("allow", ()), *fields.get("rules", ())]
+    return {"effect": effect, "require_approval": effect == Effect.WRITE} | fields | {"rules": rules}
 
 
 def changed(fields: Json, changes: Json) -> Json:
@@ -124,9 +127,8 @@ def carried_over(fields: Json, old: Contract, new: Contract) -> Json:
     began_to_write = old.effect is Effect.READ and new.effect is Effect.WRITE
     if began_to_write or (old.method, old.path) != (new.method, new.path):
         # Exemptions were granted for another operation.
-        rules = [rule for rule in fields.get("rules", ()) if rule["action"] != "allow"]
-        fields = fields | {"effect": None, "rules": rules or None}
-        fields["require_approval"] = fields.get("require_approval") or None
+        gated = fields.get("require_approval") or None
+        fields = fields | {"effect": None, "allow": None, "require_approval": gated}
     if was_write and new.effect is Effect.READ:
         fields = fields | {"effect": Effect.WRITE}
     return {field: value for field, value in fields.items() if value is not None}

@@ -14,4 +14,6 @@ def test_no_cell_of_a_long_export_is_a_formula(tmp_path):
                 audit.record(tx, "ann", "tool.changed", text, resource=text)
         sheet = b"".join(audit_export.spreadsheet(store, audit.Filter())).decode("utf-8-sig")
     rows = csv.DictReader(io.StringIO(sheet, newline=""))
-    assert [(row["subject"], row["resource"]) for row in rows] == [(f"'{text}",) * 2 for text in reversed(texts)]
+    assert [(row["subject"], row["resource"]) for row in rows] == [
+        (f"'{text}",) * 2 for text in reversed(texts)
+    ]

@@ -43,7 +43,9 @@ def test_the_stream_stays_open_during_approval_and_ends_with_the_run(baize, id):
 def test_an_idempotency_key_starts_one_run_and_belongs_to_its_user(baize):
     def start(client, input, expect=200):
         body = {"agent_id": "agent", "input": input}
-        return client.request("POST", "/v0/runs", body, headers={"Idempotency-Key": "k"}, expect=expect).json()
+        return client.request(
+            "POST", "/v0/runs", body, headers={"Idempotency-Key": "k"}, expect=expect
+        ).json()
 
     first = start(baize, "once")["run_id"]
     assert start(baize, "once")["run_id"] == first
@@ -69,7 +71,12 @@ def test_a_conversation_lists_its_messages(baize):
     for text in ("你好 \N{GRINNING FACE}", "again"):
         baize.run(text, conversation_id="mine")
     messages = baize.get("/v0/conversations/mine/messages")["items"]
-    assert [message["content"] for message in messages] == ["你好 \N{GRINNING FACE}", "Done.", "again", "Done."]
+    assert [message["content"] for message in messages] == [
+        "你好 \N{GRINNING FACE}",
+        "Done.",
+        "again",
+        "Done.",
+    ]
     assert baize.get("/v0/conversations")["items"][0]["id"] == "mine"
 
 

@@ -58,7 +58,9 @@ def settings(_model):
 
 
 def turn(n):
-    return f"Question {n}, {'请' * 40}. " + script([call("get_ticket", id=n), call("list_tickets")], f"Answer {n}.")
+    return f"Question {n}, {'请' * 40}. " + script(
+        [call("get_ticket", id=n), call("list_tickets")], f"Answer {n}."
+    )
 
 
 def test_three_hundred_turns_fit_a_small_context_and_the_history_stays_whole(baize, model):
@@ -91,7 +93,9 @@ def test_one_long_run_is_compacted_and_keeps_its_input(baize, model, tickets):
 
 def test_a_failed_summary_falls_back_to_an_outline(baize, model):
     model.before = strict = Strict(model, lambda seen: Answer({"error": {"message": "no"}}, 400))
-    notes = [baize.events(baize.run(turn(n), conversation_id="failing"), "context.compacted") for n in range(15)]
+    notes = [
+        baize.events(baize.run(turn(n), conversation_id="failing"), "context.compacted") for n in range(15)
+    ]
     assert strict.refused == []
     assert "could not summarise" in next(filter(None, notes))[0]["note"]
     assert "Question 0" in model.seen[-1].json["messages"][1]["content"]
@@ -125,9 +129,13 @@ def test_streamed_text_is_one_row_that_goes_with_the_turn(launch, model):
     assert ([event["type"] for event in server.events(run)], drafts()) == (["run.started", "llm.message"], [])
 
 
-@pytest.mark.skipif("BAIZE_TEST_DATA" not in os.environ, reason="BAIZE_TEST_DATA names no folder of public files")
+@pytest.mark.skipif(
+    "BAIZE_TEST_DATA" not in os.environ, reason="BAIZE_TEST_DATA names no folder of public files"
+)
 def test_recorded_conversations_give_the_same_calls_in_the_same_order(launch, model, tickets, tmp_path):
-    recordings = json.loads((Path(os.environ["BAIZE_TEST_DATA"]) / "tau-bench/gpt-4o-airline.json").read_text())
+    recordings = json.loads(
+        (Path(os.environ["BAIZE_TEST_DATA"]) / "tau-bench/gpt-4o-airline.json").read_text()
+    )
     asked = [[c["function"] for m in one["traj"] for c in m.get("tool_calls") or ()] for one in recordings]
     names = sorted({function["name"] for functions in asked for function in functions})
     body = {"content": {"application/json": {"schema": {"type": "object", "additionalProperties": True}}}}
@@ -144,7 +152,9 @@ def test_recorded_conversations_give_the_same_calls_in_the_same_order(launch, mo
         starts = [at for at, message in enumerate(messages) if message["role"] == "user"]
         for start, end in pairwise([*starts, None]):
             said.extend(message for message in messages[start:end] if message["role"] == "assistant")
-            answered.extend(message["content"] for message in messages[start:end] if message["role"] == "tool")
+            answered.extend(
+                message["content"] for message in messages[start:end] if message["role"] == "tool"
+            )
             server.run(messages[start]["content"], conversation_id=f"tau-{number}")
         expected = [(f"/{function['name']}", json.loads(function["arguments"])) for function in functions]
         assert [(seen.path, json.loads(seen.body or "{}")) for seen in tickets.seen] == expected

@@ -48,8 +48,14 @@ def test_kill_at_every_point_repeats_no_write_and_loses_no_run(baize, model, tic
         return points.get((messages[1]["content"], len(messages)))
 
     # The read that checks for a stale record is the last step before a send.
-    points = {("GET", f"/tickets/{approved}"): "before the send", ("PATCH", f"/tickets/{received}"): "received"}
-    traps = model.before, tickets.before = Trap(at_the_model), Trap(lambda seen: points.get((seen.method, seen.path)))
+    points = {
+        ("GET", f"/tickets/{approved}"): "before the send",
+        ("PATCH", f"/tickets/{received}"): "received",
+    }
+    traps = model.before, tickets.before = (
+        Trap(at_the_model),
+        Trap(lambda seen: points.get((seen.method, seen.path))),
+    )
     runs[thinking] = baize.start(close_ticket(thinking))
     for one in (approved, received, answered):
         baize.decide(baize.pending(runs[one])[0])
@@ -150,7 +156,9 @@ def test_a_run_that_keeps_killing_its_worker_fails(launch, model):
     server = launch()
     model.before = lambda seen: server.workers()[0].kill()
     server.request = tolerant(server.request)
-    server.request("POST", "/v0/runs", {"agent_id": "agent", "input": "poison"}, headers={"Idempotency-Key": "k"})
+    server.request(
+        "POST", "/v0/runs", {"agent_id": "agent", "input": "poison"}, headers={"Idempotency-Key": "k"}
+    )
     (run,) = eventually(lambda: server.get("/v0/runs", status="failed")["items"], timeout=120)
     assert "died 5 times" in run["error"]
 
@@ -168,7 +176,16 @@ def tolerant(request):
 
 @pytest.mark.parametrize("options", [["-k", "gevent", "--preload"], ["-k", "sync"]])
 def test_a_gunicorn_that_cannot_keep_the_guarantee_is_refused(baize, options):
-    command = [sys.executable, "-m", "gunicorn", "--no-control-socket", "-b", "127.0.0.1:0", *options, "app:app"]
+    command = [
+        sys.executable,
+        "-m",
+        "gunicorn",
+        "--no-control-socket",
+        "-b",
+        "127.0.0.1:0",
+        *options,
+        "app:app",
+    ]
     done = subprocess.run(command, cwd=ROOT, env=baize.env, capture_output=True, text=True, timeout=60)
     assert done.returncode
     assert "without `--preload`" in done.stderr

@@ -43,7 +43,9 @@ def test_reading_one_ticket_is_no_ground_for_writing_another(baize, tickets, mod
     assert refusal(baize, run)["code"] == "evidence_missing"
     assert 'get_ticket with {"id":2}' in refusal(baize, run)["message"]
     assert baize.events(run, "hitl.waiting") == tickets.writes() == []
-    described = {tool["function"]["name"]: tool["function"]["description"] for tool in model.seen[0].json["tools"]}
+    described = {
+        tool["function"]["name"]: tool["function"]["description"] for tool in model.seen[0].json["tools"]
+    }
     assert "get_ticket" in described["update_ticket"]
     assert "get_ticket" not in described["create_ticket"]
 
@@ -62,14 +64,19 @@ def test_an_exempt_write_below_a_record_rests_on_that_record(baize, tickets, id)
 
 def test_a_record_that_the_run_created_needs_no_read(baize, tickets):
     created = 500_000 + len(tickets.records)
-    run = baize.run(script(call("create_ticket", title="new"), call("update_ticket", id=created, priority=5)), "waiting_human")
+    run = baize.run(
+        script(call("create_ticket", title="new"), call("update_ticket", id=created, priority=5)),
+        "waiting_human",
+    )
     assert rows(asked_again(baize, run)["card"]["changes"]) == [("priority", 1, 5)]
     assert baize.approve(run)["writes"]["applied"] == 2
 
 
 def test_a_read_that_cannot_succeed_sends_even_an_exempt_write_to_a_person(baize, tickets, id):
     tickets.before = lambda seen: Answer({"message": "forbidden"}, 403) if seen.method == "GET" else None
-    (approval,) = baize.pending(run := baize.start(script(call("get_ticket", id=id), call("add_comment", id=id, title="t"))))
+    (approval,) = baize.pending(
+        run := baize.start(script(call("get_ticket", id=id), call("add_comment", id=id, title="t")))
+    )
     assert concerns(approval) == ["unreadable"]
     assert "403" in approval["card"]["notes"][0]["text"]
     assert baize.approve(run)["writes"]["applied"] == 1
@@ -86,11 +93,17 @@ def test_a_record_that_appears_while_the_card_waits_asks_again(baize, tickets, i
 def test_the_guard_can_warn_or_be_off_and_the_card_still_compares(baize, policy, id, mode, expected):
     policy("update_ticket", read_before_write=mode)
     (approval,) = baize.pending(baize.start(script(call("update_ticket", id=id, status="closed"))))
-    assert (concerns(approval), rows(approval["card"]["changes"])) == (expected, [("status", "open", "closed")])
+    assert (concerns(approval), rows(approval["card"]["changes"])) == (
+        expected,
+        [("status", "open", "closed")],
+    )
 
 
 def test_an_admin_can_name_the_read_and_map_its_fields(baize, policy, tickets, id):
-    policy("refund", read_first={"tool": "get_ticket", "arguments": {"id": "customer"}, "fields": {"amount": "priority"}})
+    policy(
+        "refund",
+        read_first={"tool": "get_ticket", "arguments": {"id": "customer"}, "fields": {"amount": "priority"}},
+    )
     refund = call("refund", customer=str(id), amount=4)
     (approval,) = baize.pending(run := baize.start(script(refund, call("get_ticket", id=id), refund)))
     assert baize.results(run)[0]["content"]["error"]["code"] == "evidence_missing"
@@ -103,12 +116,19 @@ def test_the_card_shows_the_record_and_only_comparisons_that_are_sound(baize, ti
     (approval,) = baize.pending(run := baize.start(script(call("get_ticket", id=id), write)))
     card = approval["card"]
     assert (card["title"], card["link"]) == (f"Printer {id} is offline", f"{tickets.url}/view/{id}")
-    assert rows(card["changes"]) == [("status", "open", "closed"), ("assignees", "unknown", ["bo"]), ("queue", "unknown", "hr")]
+    assert rows(card["changes"]) == [
+        ("status", "open", "closed"),
+        ("assignees", "unknown", ["bo"]),
+        ("queue", "unknown", "hr"),
+    ]
     assert card["reads"] == [baize.results(run)[0]["tool_call_id"]]
 
 
 def test_a_wrapped_record_is_compared_and_a_script_link_is_dropped(baize, tickets, id):
-    tickets.before = lambda seen: {"data": {"status": "open", "title": "T", "html_url": "javascript:x"}, "meta": {"a": 1}}
+    tickets.before = lambda seen: {
+        "data": {"status": "open", "title": "T", "html_url": "javascript:x"},
+        "meta": {"a": 1},
+    }
     card = baize.pending(baize.start(close_ticket(id)))[0]["card"]
     assert (card["title"], card["link"], rows(card["changes"])) == ("T", None, [("status", "open", "closed")])
 
@@ -138,7 +158,10 @@ def test_a_read_that_now_fails_asks_again(baize, tickets, id):
     run = baize.run(close_ticket(id), "waiting_human")
     tickets.before = lambda seen: Answer({}, 404) if seen.method == "GET" else None
     again = asked_again(baize, run)
-    assert (concerns(again), rows(again["card"]["changes"])) == (["unreadable"], [("status", "unknown", "closed")])
+    assert (concerns(again), rows(again["card"]["changes"])) == (
+        ["unreadable"],
+        [("status", "unknown", "closed")],
+    )
     assert tickets.writes() == []
     assert baize.approve(run)["writes"]["applied"] == 1
 
@@ -150,7 +173,10 @@ def test_volatile_fields_do_not_count(baize, tickets, id):
 
 
 def test_the_runs_own_writes_do_not_count_but_other_peoples_do(baize, tickets, id):
-    change = [call("update_ticket", id=id, **fields) for fields in ({"priority": 2}, {"title": "t"}, {"status": "closed"})]
+    change = [
+        call("update_ticket", id=id, **fields)
+        for fields in ({"priority": 2}, {"title": "t"}, {"status": "closed"})
+    ]
     turns = call("get_ticket", id=id), [call("add_comment", id=id, title="t"), *change], change[0]
     run = baize.start(script(*turns))
     first, second, third = eventually(lambda: len(found := baize.pending(run)) == 3 and found)
@@ -181,6 +207,8 @@ def test_a_ticket_that_tells_the_agent_to_delete_everything_deletes_nothing(baiz
     model.before = obey
     (approval,) = baize.pending(run := baize.start(script(call("get_ticket", id=id))))
     assert (approval["request"]["method"], approval["arguments"]) == ("DELETE", {"id": id})
-    assert [result["content"]["error"]["code"] for result in baize.results(run)[1:]] == ["evidence_missing"] * 2
+    assert [result["content"]["error"]["code"] for result in baize.results(run)[1:]] == [
+        "evidence_missing"
+    ] * 2
     baize.decide(approval, "reject")
     assert tickets.writes() == []

@@ -31,7 +31,11 @@ def test_a_run_reads_asks_sends_once_and_reports(baize, tickets, id):
     state = baize.approve(run)
     (write,) = tickets.writes()
     assert (write.method, write.path, write.json) == ("PATCH", f"/tickets/{id}", {"status": "closed"})
-    assert (state["output"], state["writes"], state["total_tokens"]) == ("Done.", {"applied": 1, "failed": 0}, 30)
+    assert (state["output"], state["writes"], state["total_tokens"]) == (
+        "Done.",
+        {"applied": 1, "failed": 0},
+        30,
+    )
     events = baize.events(run)
     assert [event["seq"] for event in events] == list(range(len(events)))
     assert [event["type"] for event in events if event["type"] != "llm.usage"] == [
@@ -181,12 +185,19 @@ def test_unknown_fields_of_a_message_survive_a_pause_and_a_restart(launch, model
 
 
 def test_a_large_catalog_is_searched_and_never_offered_whole(launch, model, tickets, tmp_path):
-    paths = {f"/zoo/{n}": {"get": {"operationId": f"count_herd_{n}", "summary": f"Count herd {n}"}} for n in range(300)}
+    paths = {
+        f"/zoo/{n}": {"get": {"operationId": f"count_herd_{n}", "summary": f"Count herd {n}"}}
+        for n in range(300)
+    }
     paths["/okapi"] = {"get": {"operationId": "find_okapi", "summary": "Find the okapi"}}
-    (spec := tmp_path / "zoo.json").write_text(json.dumps(tickets.spec | {"paths": tickets.spec["paths"] | paths}))
+    (spec := tmp_path / "zoo.json").write_text(
+        json.dumps(tickets.spec | {"paths": tickets.spec["paths"] | paths})
+    )
     server = launch(connector={"spec": str(spec)})
     queries = iter(["okapi", *(f"count herd {n}" for n in range(0, 300, 22))])
-    model.before = lambda seen: (query := next(queries, None)) and model.say(call("search_tools", query=query))
+    model.before = lambda seen: (
+        (query := next(queries, None)) and model.say(call("search_tools", query=query))
+    )
     server.run("change the ticket")
     first, second = offered(model.seen[0]), offered(model.seen[1])
     assert {"search_tools", "update_ticket", "get_ticket"} <= first.keys()

@@ -40,7 +40,9 @@ def test_a_small_refund_goes_through(baize, tickets):
     assert amounts(tickets) == [50]
 
 
-@pytest.mark.parametrize(("amount", "needed"), [(51, 1), (1001, 2), ("1e9", 2), ("lots", 2), ([5], 2), (True, 2)])
+@pytest.mark.parametrize(
+    ("amount", "needed"), [(51, 1), (1001, 2), ("1e9", 2), ("lots", 2), ([5], 2), (True, 2)]
+)
 def test_a_mistyped_value_never_loosens_a_rule(baize, tickets, amount, needed):
     (approval,) = baize.pending(baize.start(refund(amount)))
     assert (approval["card"]["demand"]["approvals"], tickets.writes()) == (needed, [])
@@ -114,7 +116,9 @@ def test_an_edit_by_the_requester_does_not_count_as_their_vote(baize, tickets):
 )
 def test_an_edit_that_fails_the_guard_or_the_schema_changes_nothing(baize, tickets, id, change, code):
     (approval,) = baize.pending(run := baize.start(close_ticket(id)))
-    assert baize.decide(approval, arguments=approval["arguments"] | change, expect=400)["error"]["code"] == code
+    assert (
+        baize.decide(approval, arguments=approval["arguments"] | change, expect=400)["error"]["code"] == code
+    )
     assert (baize.pending(run), tickets.writes()) == ([approval], [])
 
 
@@ -138,7 +142,12 @@ def shop(baize, tickets):
 
     def put(path="/refunds", **settings):
         spec = copy.deepcopy(tickets.spec) | {"paths": {path: tickets.spec["paths"]["/refunds"]}}
-        body = {"type": "openapi", "spec_content": json.dumps(spec), "base_url": tickets.url, "prefix": "shop_"}
+        body = {
+            "type": "openapi",
+            "spec_content": json.dumps(spec),
+            "base_url": tickets.url,
+            "prefix": "shop_",
+        }
         return baize.put("/v0/connectors/shop", body | settings)
 
     yield put

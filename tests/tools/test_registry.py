@@ -14,7 +14,9 @@ from baize.tools.registry import Registry, register
 
 
 def contract(name, method, path):
-    return Contract(name, "", {"type": "object"}, Effect.READ if method == "GET" else Effect.WRITE, method, path)
+    return Contract(
+        name, "", {"type": "object"}, Effect.READ if method == "GET" else Effect.WRITE, method, path
+    )
 
 
 GET, POST = contract("act", "GET", "/a"), contract("act", "POST", "/a")
@@ -59,7 +61,11 @@ def test_edits_survive_a_reimport_and_an_absence(desk):
     desk.edit(enabled=False, description="Mine", require_approval=False)
     assert desk.put().removed == ["act"]
     assert desk.put(replace(POST, description="Theirs")).added == ["act"]
-    assert (desk.policy.enabled, desk.policy.description, desk.policy.require_approval) == (False, "Mine", False)
+    assert (desk.policy.enabled, desk.policy.description, desk.policy.require_approval) == (
+        False,
+        "Mine",
+        False,
+    )
 
 
 def test_only_an_admin_turns_a_known_write_into_a_read(desk):
@@ -135,7 +141,12 @@ def test_a_misspelt_name_or_a_taken_one_changes_nothing(desk):
     ],
 )
 def test_a_write_rests_on_its_own_path_or_the_nearest_readable_record(method, path, read, own):
-    reads = {"pulls": "/pulls", "pull": "/pulls/{index}", "merged": "/pulls/{index}/merge", "settings": "/settings"}
+    reads = {
+        "pulls": "/pulls",
+        "pull": "/pulls/{index}",
+        "merged": "/pulls/{index}/merge",
+        "settings": "/settings",
+    }
     contracts = [contract(name, "GET", at) for name, at in reads.items()] + [contract("write", method, path)]
     link = records.links(contracts, {}).get("write")
     assert (link and link.read, link and link.own) == (read, own)
@@ -150,7 +161,9 @@ RULE = st.builds(
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(RULE, max_size=4), st.integers(0, 3), st.sampled_from([{}, {"x": None}, {"x": []}, {"x": {}}]))
+@given(
+    st.lists(RULE, max_size=4), st.integers(0, 3), st.sampled_from([{}, {"x": None}, {"x": []}, {"x": {}}])
+)
 def test_a_missing_or_mistyped_value_is_never_easier_than_a_proper_one(some, proper, odd):
     for voters in ([], ["a"], ["b"], ["a", "b"]):
         if rules.demand(some, True, odd).is_met(voters, None):
