@@ -1,0 +1,1 @@
+"""Real runs frozen as cases, with what people expect of them."""

@@ -1,0 +1,83 @@
+"""Fetches the live state that a case's `expect_state` is checked against."""
+
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from baize.access import audit
+from baize.access.roles import User
+from baize.corpus.service import Corpus
+from baize.errors import Forbidden, Invalid, Refusal
+from baize.evidence.verdict import Verdict
+from baize.jsontext import Json
+from baize.runs.agents import Agents
+from baize.runs.gate import demand_for
+from baize.runs.sight import failure_of
+from baize.store.database import Store
+from baize.store.stamps import new_id
+from baize.tools.contract import Context, Effect, Invoker
+from baize.tools.registry import Registry
+from baize.tools.toolbox import Pick, Toolbox
+
+
+class Unreadable(Refusal):
+    status = 502
+    code = "state_unreadable"
+
+
+class StateRead(BaseModel, extra="forbid"):
+    tool: str
+    arguments: Json = {}
+
+
+class StateChecks:
+    def __init__(
+        self,
+        store: Store,
+        corpus: Corpus,
+        registry: Registry,
+        agents: Agents,
+        invoker: Callable[[str], Invoker],
+    ) -> None:
+        self._store = store
+        self._corpus = corpus
+        self._registry = registry
+        self._agents = agents
+        self._invoker = invoker
+
+    def check(self, id: str, read: StateRead, user: User) -> Verdict:
+        """Stores the snapshot and scores again. A read that fails leaves the case as it was."""
+        entry = self._corpus.entry(id)
+        self._corpus.score(id)  # A draft is refused before anything is sent.
+        pick = self._pick(read, entry.agent_id)
+        tool, login = pick.tool, pick.tool.policy.require_login
+        invoker = self._invoker(tool.connector_id)
+        if login and invoker.lacks_login(user.name):
+            message = f"{tool.name} runs as you. Connect your account at {tool.connector_id} first."
+            raise Invalid(message, "login_required", field="tool")
+        request = invoker.prepare(tool.contract, pick.arguments)
+        with self._store.write() as tx:
+            audit.record(tx, user.name, "case.state_read", id, tool=tool.name, resource=pick.resource)
+        context = Context(
+            entry.source_run_id or id, entry.agent_id or "", new_id("look"), Effect.READ, login, user.name
+        )
+        result = invoker.send(tool.contract, request, context)
+        content = self._corpus.mask(result.content)
+        if result.is_error:
+            raise Unreadable(f"{tool.name} failed, so the case is unchanged. {failure_of(content)}")
+        self._corpus.update(id, {"state_snapshot": content}, user.name)
+        return self._corpus.score(id)
+
+    def _pick(self, read: StateRead, agent_id: str | None) -> Pick:
+        catalog = self._registry.catalog()
+        tool = catalog.get(read.tool)
+        if tool.writes:
+            raise Invalid(f"tool: {tool.name} is a write. Choose a read tool.", "not_a_read", field="tool")
+        if not tool.enabled:
+            raise Invalid(f"tool: {tool.name} is switched off. Choose another read tool.", field="tool")
+        agent = self._agents.find(agent_id) if agent_id else None
+        pick = Toolbox(catalog, [tool.name], agent.pin if agent else {}).pick(tool.name, read.arguments)
+        if demand_for(pick).approvals:
+            message = f"This read of {tool.name} needs an approval, which a state check cannot ask for."
+            raise Forbidden(message, "approval_required", field="tool")
+        return pick
