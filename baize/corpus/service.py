@@ -197,8 +197,9 @@ class Corpus:
     @cached_property
     def _rules(self) -> str:
         """Taken from the source, so that no release can change a rule and forget to say so."""
-        files = [*sorted(Path(evidence.__file__).parent.glob("*.py")), masking.__file__, redaction.__file__]
-        return jsontext.digest([self._mask_keys, [Path(file).read_text("utf-8") for file in files]])
+        files = sorted(Path(evidence.__file__).parent.glob("*.py"))
+        files += [Path(masking.__file__), Path(redaction.__file__)]
+        return jsontext.digest([self._mask_keys, [file.read_text("utf-8") for file in files]])
 
     def _load(self, id: str, inputs: str = "'null'") -> Package:
         return self._on_read.package(_stored(self._store, id, inputs))

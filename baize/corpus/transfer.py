@@ -35,7 +35,8 @@ class Imported:
     errors: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return f"{self.created} added, {self.replaced} replaced, {self.skipped} already there, {self.failed} unusable"
+        stored = f"{self.created} added, {self.replaced} replaced"
+        return f"{stored}, {self.skipped} already there, {self.failed} unusable"
 
     def fail(self, message: str) -> None:
         self.failed += 1
