@@ -1,7 +1,6 @@
 """The configuration file, composed of the models that each package owns."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -13,13 +12,13 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_validator, model_validator
 
-from baize import documents
+from baize import documents, variables
+from baize.connectors.settings import DeclaredConnector
 from baize.errors import Invalid
 from baize.model.settings import ModelSettings
 from baize.runs.settings import DEFAULT_MODEL, Agent, Id, RunSettings
 
 DEFAULT_FILE = "baize.yaml"
-VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 
 
 class Config(RunSettings):
@@ -30,6 +29,7 @@ class Config(RunSettings):
     model: ModelSettings | None = Field(None, description="The model named `default`.")
     models: dict[Id, ModelSettings] = Field({}, description="More models, by the name that agents use.")
     agents: list[Agent] = Field([])
+    connectors: list[DeclaredConnector] = Field([])
 
     _folder: Path = PrivateAttr()
     _environment: Mapping[str, str] = PrivateAttr()
@@ -107,7 +107,11 @@ def load(path: Path | None = None) -> Config:
         raise Invalid(f"{path.name}: expected settings such as `model:` and `agents:`.")
     try:
         # A key whose entries are all commented out reads as null.
-        given = {key: _expand(value, key, environment) for key, value in written.items() if value is not None}
+        given = {
+            key: variables.expand(value, key, environment)
+            for key, value in written.items()
+            if value is not None
+        }
         config = Config.model_validate(given)
     except ValidationError as error:
         raise _unknown_key(error, path.name) or Invalid.of(error, path.name) from None
@@ -125,26 +129,6 @@ def _dotenv(path: Path) -> dict[str, str]:
         raise Invalid(f"{path} is not UTF-8. Save it as UTF-8.") from None
     values = dotenv_values(stream=StringIO(text), interpolate=False)
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _expand(value: Any, where: str, environment: Mapping[str, str]) -> Any:
-    """After parsing, so that a variable's value stays text. `$${NAME}` is a literal `${NAME}`."""
-
-    def variable(match: re.Match[str]) -> str:
-        if match[1]:
-            return match[0][1:]
-        if match[2] not in environment:
-            hint = "".join(
-                f" Did you mean {name}?" for name in get_close_matches(match[2], environment, 1, 0.85)
-            )
-            raise Invalid(f"{where}: {match[2]} is not set, in the environment or in .env.{hint}")
-        return environment[match[2]]
-
-    if isinstance(value, dict):
-        return {key: _expand(inner, f"{where}.{key}", environment) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_expand(inner, f"{where}.{at}", environment) for at, inner in enumerate(value)]
-    return VARIABLE.sub(variable, value) if isinstance(value, str) else value
 
 
 def _unknown_key(error: ValidationError, file: str) -> Invalid | None:

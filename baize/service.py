@@ -10,6 +10,13 @@ from baize.access.users import Users
 from baize.access.vault import Vault
 from baize.api import door as api
 from baize.config import Config
+<<<<<<< ours
+from baize.connectors.line import Host
+from baize.connectors.service import Connectors
+=======
+from baize.corpus.service import Corpus
+from baize.corpus.state import StateChecks
+>>>>>>> theirs
 from baize.model.client import Model
 from baize.runs.agents import Agents
 from baize.runs.decisions import Decisions
@@ -29,12 +36,15 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
     store = cleanup.enter_context(closing(Store(config.database)))
     feed, registry = Feed(store), Registry(store)
     vault = Vault(config.data_dir, config.environment.get("BAIZE_SECRET_KEY"))
+    host = Host(store, vault, config.public_url, config.folder, config.environment)
+    connectors = cleanup.enter_context(closing(Connectors(host, config.connectors)))
     models = {name: cleanup.enter_context(closing(Model(model))) for name, model in config.models.items()}
     none = {}
     agents = Agents(store, config.agents, models, lambda: none)
-    kits = Kits(agents, models, registry, lambda: none, None, Masker(config.mask_keys))
+    kits = Kits(agents, models, registry, lambda: none, connectors.invoker, Masker(config.mask_keys))
     dispatcher = cleanup.enter_context(closing(Dispatcher(store, kits.get, config)))
     runs = Runs(store, feed, agents, dispatcher)
+    corpus = Corpus(store, config.mask_keys, config.environment)
     return Parts(
         public_url=config.public_url,
         store=store,
@@ -43,17 +53,21 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         users=Users(store, config.public_url),
         models=models,
         registry=registry,
+        connectors=connectors,
         agents=agents,
         kits=kits,
         dispatcher=dispatcher,
         runs=runs,
         decisions=Decisions(store, dispatcher, kits.get, config.approval_ttl_s),
+        corpus=corpus,
+        state_checks=StateChecks(store, corpus, registry, agents, None),
     )
 
 
 def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]]:
     """The application, and what to call first when the worker is told to stop."""
     parts = build(config, cleanup)
+    parts.connectors.start()
     if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):
         print(f"Sign in as admin with this link, which works once: {link}", flush=True)
     app = application(parts, {"/": api.refuse})

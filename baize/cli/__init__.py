@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from baize.cli import demo, init, score, serve, users
+from baize.cli import corpus, demo, init, score, serve, users
 from baize.errors import Refusal
 
 
@@ -30,5 +30,5 @@ def evaluate() -> None:
 
 for command in (demo.demo, init.init, serve.serve, users.user):
     main.add_command(command)
-for command in (score.score,):
+for command in (corpus.export, corpus.gate, corpus.take_in, score.score):
     evaluate.add_command(command)

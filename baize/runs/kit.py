@@ -79,7 +79,7 @@ class Kits:
                 return kit
         if agent.model not in self._models:
             raise Invalid(f"The agent {agent.id!r} uses the model {agent.model!r}, which is not configured.")
-        toolbox = Toolbox(catalog, agent.tools, agent.pin)
+        toolbox = Toolbox(catalog, agent.tools, agent.pin, agent.system)
         kit = Kit(agent, self._models[agent.model], toolbox, skills, self._invoker, self._masker)
         self._kept[agent_id] = catalog, kit
         return kit

@@ -36,7 +36,7 @@ class Pick:
 
 
 class Toolbox:
-    def __init__(self, catalog: Catalog, globs: Sequence[str], pin: Json) -> None:
+    def __init__(self, catalog: Catalog, globs: Sequence[str], pin: Json, purpose: str = "") -> None:
         self.version = catalog.version
         self.tools = {
             name: tool
@@ -51,7 +51,7 @@ class Toolbox:
         for link in self._links.values():
             self._keys.setdefault(link.read, set()).update(link.arguments)
         reads = {write: link.read for write, link in self._links.items()}
-        self.offer = Offer([self._shown(tool) for tool in self.tools.values()], reads)
+        self.offer = Offer([self._shown(tool) for tool in self.tools.values()], reads, purpose)
 
     def pick(self, name: str, arguments: Json) -> Pick:
         """Raises Invalid, with a message for the model."""

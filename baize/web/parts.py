@@ -3,6 +3,12 @@ from dataclasses import dataclass
 
 from baize.access.users import Users
 from baize.access.vault import Vault
+<<<<<<< ours
+from baize.connectors.service import Connectors
+=======
+from baize.corpus.service import Corpus
+from baize.corpus.state import StateChecks
+>>>>>>> theirs
 from baize.model.client import Model
 from baize.runs.agents import Agents
 from baize.runs.decisions import Decisions
@@ -25,8 +31,11 @@ class Parts:
     users: Users
     models: Mapping[str, Model]
     registry: Registry
+    connectors: Connectors
     agents: Agents
     kits: Kits
     dispatcher: Dispatcher
     runs: Runs
     decisions: Decisions
+    corpus: Corpus
+    state_checks: StateChecks
