@@ -1,0 +1,41 @@
+"""What a route answers with, other than a page."""
+
+from urllib.parse import quote, unquote
+
+from flask import Response, g, request
+from htmx_flask import make_response
+from htmx_flask import request as htmx_request
+
+NOTICE = "baize_notice"
+STOP_POLLING = 286  # htmx's own status.
+
+
+def by_htmx() -> bool:
+    return bool(htmx_request.htmx)
+
+
+def go(url: str, notice: str | None = None) -> Response:
+    """Sends the browser to `url`, where the notice is shown once."""
+    response: Response = make_response(redirect=url) if by_htmx() else Response("", 303, {"Location": url})
+    if notice:
+        response.set_cookie(NOTICE, quote(notice[:300]), 30, path=_path(), httponly=True, samesite="Lax")
+    return response
+
+
+def last(fragment: str) -> Response:
+    """The answer to a poll after which there is nothing more to poll for."""
+    return Response(fragment, STOP_POLLING)
+
+
+def take_notice() -> str:
+    g.notice = notice = unquote(request.cookies.get(NOTICE, ""))
+    return notice
+
+
+def forget_notice(response: Response) -> None:
+    if g.get("notice"):
+        response.delete_cookie(NOTICE, path=_path())
+
+
+def _path() -> str:
+    return f"{request.script_root}/ui"

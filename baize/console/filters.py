@@ -1,0 +1,80 @@
+"""Template filters. Whatever they are given stays text."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import regex
+from markupsafe import Markup, escape
+
+from baize import jsontext
+from baize.store.stamps import moment
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+# Controls, and whatever else draws nothing or reorders its neighbours.
+UNSEEN = regex.compile(r"(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")
+
+
+def when(value: datetime | float | None, style: str = "full") -> Markup:
+    """UTC, which console.js turns into the reader's time: `full`, `clock`, `date` or `relative`."""
+    if value is None:
+        return Markup("—")
+    at = value if isinstance(value, datetime) else moment(value)
+    tag = Markup('<time datetime="{}" data-style="{}">{}</time>')
+    return tag.format(at.isoformat(timespec="seconds"), style, at.strftime("%Y-%m-%d %H:%M UTC"))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.1f} s"
+
+
+def visible(value: object) -> Markup:
+    """Each character that cannot be seen becomes a mark with its code point."""
+    return _marked(escape(str(value)))
+
+
+def markdown(text: str) -> Markup:
+    return Markup(_parser().render(text))
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def _marked(html: str) -> Markup:
+    return Markup(UNSEEN.sub(lambda found: f'<mark class="unseen">U+{ord(found[0]):04X}</mark>', html))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    def focusable(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:
+        return '<table tabindex="0">'  # It may scroll sideways.
+
+    def cell(renderer: Any, tokens: Any, at: int, options: Any, env: Any) -> str:
+        return f"<{tokens[at].tag}>"  # Its alignment would be an inline style.
+
+    parser = MarkdownIt("js-default", {"breaks": True}).disable("image")
+    for name, rule in (("table_open", focusable), ("th_open", cell), ("td_open", cell)):
+        parser.add_render_rule(name, rule)
+    return parser
+
+
+ALL: dict[str, Callable[..., Any]] = {
+    "when": when,
+    "duration": duration,
+    "visible": visible,
+    "markdown": markdown,
+    "counted": counted,
+    "json": lambda value: jsontext.dumps(value, indent=2),
+    "number": lambda value: f"{value:,}",
+}
