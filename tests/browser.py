@@ -32,7 +32,10 @@ def visitor(chromium):
 
     def note(message):
         # Refusals and lost connections are logged too, and tests cause those on purpose.
-        expected = re.search(r"Failed to load resource|Response Status Error|^htmx:\w+$", message.text)
+        expected = re.search(
+            r"Failed to load resource|Response Status Error|^htmx:(afterRequest|sendError|sendAbort)",
+            message.text,
+        )
         if message.type == "error" and not (expected and "/static/" not in message.text):
             problems.append(message.text)
 
