@@ -10,13 +10,11 @@ from baize.access.users import Users
 from baize.access.vault import Vault
 from baize.api import door as api
 from baize.config import Config
-<<<<<<< ours
 from baize.connectors.line import Host
 from baize.connectors.service import Connectors
-=======
+from baize.console import door as console
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
->>>>>>> theirs
 from baize.model.client import Model
 from baize.runs.agents import Agents
 from baize.runs.decisions import Decisions
@@ -60,7 +58,7 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         runs=runs,
         decisions=Decisions(store, dispatcher, kits.get, config.approval_ttl_s),
         corpus=corpus,
-        state_checks=StateChecks(store, corpus, registry, agents, None),
+        state_checks=StateChecks(store, corpus, registry, agents, connectors.invoker),
     )
 
 
@@ -70,8 +68,9 @@ def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]
     parts.connectors.start()
     if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):
         print(f"Sign in as admin with this link, which works once: {link}", flush=True)
-    app = application(parts, {"/": api.refuse})
+    app = application(parts, {"/ui": console.refuse, "/": api.refuse})
     api.install(app, parts)
+    console.install(app, parts)
     parts.dispatcher.start()
     gc.freeze()  # What is loaded by now stays, so collections need not look at it again.
 

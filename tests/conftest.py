@@ -5,6 +5,7 @@ import pytest
 
 from tests.harness import Baize, Model, Tickets, usual_config
 
+pytest_plugins = ["tests.browser"]
 IDS = count(1000)
 
 

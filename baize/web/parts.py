@@ -3,12 +3,9 @@ from dataclasses import dataclass
 
 from baize.access.users import Users
 from baize.access.vault import Vault
-<<<<<<< ours
 from baize.connectors.service import Connectors
-=======
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
->>>>>>> theirs
 from baize.model.client import Model
 from baize.runs.agents import Agents
 from baize.runs.decisions import Decisions
