@@ -1,0 +1,1 @@
+"""Webhooks become runs: verify, commit, answer, and only then work."""
