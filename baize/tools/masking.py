@@ -32,8 +32,10 @@ _SCHEME = re.compile(r"(?i)^(?:bearer|basic|token) +")
 _LABELS = ("name", "Name", "key", "Key", "header", "field", "variable")
 _VALUES = frozenset(("value", "Value", "values", "data"))
 
+_SIGN = r"""\\?["']?[ \t]{0,8}[:=：][ \t]{0,8}"""
 _ASSIGNED = re.compile(
-    r"""(?P<sign>\\?["']?[ \t]{0,8}[:=：][ \t]{0,8})(?:
+    f"(?P<sign>{_SIGN})"
+    r"""(?:
         \\"(?P<escaped>[^"\\\n]+)
       | "(?P<double>(?:[^"\\\n]|\\.)++)
       | '(?P<single>[^'\n]+)
@@ -65,7 +67,8 @@ class Masker:
         self._singular = tuple(map(_squeeze, names))
         self._plural = tuple(f"{name}s" for name in self._singular)
         self._hints = tuple({_WORD.findall(name)[-1].lower() for name in names})
-        self._hint = re.compile("|".join(map(re.escape, self._hints)) or "(?!)", re.IGNORECASE)
+        hints = "|".join(map(re.escape, self._hints)) or "(?!)"
+        self._hint = re.compile(rf"({hints})[\w-]{{0,20}}+(?={_SIGN}|>)", re.IGNORECASE)
         spellings = {
             spelling
             for given in also
@@ -162,15 +165,14 @@ class Masker:
         """Blanks the values in `name=value`, `name: value` and their quoted forms."""
         kept, done, seen = [], 0, 0
         while hint := self._hint.search(text, seen):
-            rest = _NAME.match(text, hint.start())
-            seen = max(hint.end(), rest.end() if rest else 0)
+            seen = hint.end()
             before = _NAME.match(text[max(seen - 80, 0) : seen][::-1])
             kind = self._under(before[0][::-1]) if before else _Key.PLAIN
             if kind is not _Key.SECRET or not (found := _ASSIGNED.match(text, seen)):
                 continue
             start, end = found.span(found.lastgroup or 0)
             if _holds_secret(found, text):
-                if hint[0].lower() == "cookie" and found["bare"]:
+                if hint[1].lower() == "cookie" and found["bare"]:
                     end = line if (line := text.find("\n", end)) >= 0 else len(text)
                 kept += [text[done:start], MASK]
                 done = end

@@ -111,9 +111,14 @@ class _Plain:
         ):
             shared = {key: schema[key] for key in ("type",) if key in schema}
             variants = [
-                self.of(shared | option, depth, (*inside, ""), name, min(prose, self._detail.nested))
-                for option in [{} if option is True else option for option in options]
-                if isinstance(option, dict)
+                self.of(
+                    shared | (option if isinstance(option, dict) else {}),
+                    depth,
+                    (*inside, ""),
+                    name,
+                    min(prose, self._detail.nested),
+                )
+                for option in options
             ]
             plain = _either(plain, variants, merge=depth == 0)
         if plain.get("type") == "array":
