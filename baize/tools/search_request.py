@@ -18,7 +18,7 @@ _SHAPES = re.compile(
       | (?P<channel>\#[a-z][\w-]+)
       | (?P<mention>@[\w-]+)
       | (?P<key>[A-Z]{2,10}-\d+(?![\w-]))
-      | (?P<constant>[A-Z]+_[A-Z_\d]+)
+      | (?P<constant>[A-Z]+_[A-Z_\d]+(?:=\S*)?)
       | (?P<version>v\d+(?:\.\d+)*|\d+(?:\.\d+)+)
       | (?P<hash>(?=[a-f]*\d)(?=\d*[a-f])[a-f\d]{7,40})
       | (?P<host>[\w.-]+\.(?:com|org|net|io|dev|cn))
