@@ -22,11 +22,11 @@ _CUES = 40
 _MOST = 750
 _POINTS = 60
 _ACTION = 3.0
-_PURPOSE = 0.25
+_PURPOSE = 0.5
 
 
 class Ranker:
-    """`purpose` is what the agent is for. It counts a little towards every request."""
+    """`purpose` is what the agent is for. It counts for a payload, and for a request that matches nothing."""
 
     def __init__(self, contracts: Sequence[Contract], purpose: str = "") -> None:
         self._names = [contract.name for contract in contracts]
@@ -41,7 +41,11 @@ class Ranker:
     def likeliest(self, request: str, count: int) -> list[str]:
         """Where the request matches too few, the catalog's plainest tools follow."""
         cues = read(request)
-        total = self._matches(cues) + self._action(cues.actions) + self._prior + self._purpose
+        matches = self._matches(cues)
+        # Where a person says what they want, the purpose would only crowd that out.
+        if cues.payload or not matches:
+            matches += self._purpose
+        total = matches + self._action(cues.actions) + self._prior
         return self._best(total, range(len(self._names)), count)
 
     def matching(self, query: str, count: int) -> list[str]:

@@ -41,6 +41,7 @@ class Cues:
 
     words: dict[str, float]  # Also phrases, <shapes> of values and numbered# things.
     actions: tuple[tuple[str, float], ...]
+    payload: bool
 
 
 def read(request: str) -> Cues:
@@ -58,7 +59,8 @@ def read(request: str) -> Cues:
             names.append(text)
         return " "
 
-    text = _gist(request)
+    gist = _gist(request)
+    text = _ends(request) if gist is None else gist
     said = words(_VALUE.sub(lift, text))
     if _QUESTION.match(text):
         said.insert(0, "what")
@@ -73,7 +75,7 @@ def read(request: str) -> Cues:
         found["<person>"] = 0.35
     # The words in a name such as ops/helpdesk say little about what is wanted.
     found |= {word: 0.35 for word in words(" ".join(names)) if word not in found}
-    return Cues(found, _asked(placed))
+    return Cues(found, _asked(placed), payload=gist is not None)
 
 
 def _asked(placed: list[tuple[int, str]]) -> tuple[tuple[str, float], ...]:
@@ -87,14 +89,15 @@ def _asked(placed: list[tuple[int, str]]) -> tuple[tuple[str, float], ...]:
     return tuple(sorted(shares.items())) or (("+create", 0.4), ("+update", 0.4))
 
 
-def _gist(request: str) -> str:
+def _gist(request: str) -> str | None:
+    """Of a request that holds a JSON object."""
     start, end = request.find("{"), request.rfind("}") + 1
     if not 0 <= start < end <= start + _LARGEST_PAYLOAD:
-        return _ends(request)
+        return None
     try:
         payload = loads(request[start:end])
     except ValueError:
-        return _ends(request)
+        return None
     return " ".join([_ends(request[:start] + request[end:]), *_outline(payload)])[: _HEAD + _TAIL]
 
 

@@ -93,8 +93,11 @@ def test_the_question_after_a_long_paste_is_read(ranker):
     assert ranker.likeliest("zzz qqq " * 100_000 + "so please refund it", 1) == ["refundOrder"]
 
 
-def test_the_agents_purpose_decides_when_the_request_says_nothing():
-    assert "Coupon" in Ranker(CATALOG, "You hand out coupons.").likeliest("hello", 1)[0]
+def test_the_agents_purpose_counts_only_when_the_request_does_not_say_what_to_do(ranker):
+    giver = Ranker(CATALOG, "You hand out coupons.")
+    assert "Coupon" in giver.likeliest("hello", 1)[0]
+    assert "createCoupon" in giver.likeliest('{"customer": {"id": 1}}', 10)
+    assert giver.likeliest("refund my order", 20) == ranker.likeliest("refund my order", 20)
 
 
 def test_many_matching_words_do_not_spill_into_the_next_tool():
