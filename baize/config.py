@@ -13,6 +13,7 @@ from dotenv import dotenv_values
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from baize import documents, variables
+from baize.channels.inbox.settings import InboxChannel
 from baize.connectors.settings import DeclaredConnector
 from baize.errors import Invalid
 from baize.model.settings import ModelSettings
@@ -30,6 +31,7 @@ class Config(RunSettings):
     models: dict[Id, ModelSettings] = Field({}, description="More models, by the name that agents use.")
     agents: list[Agent] = Field([])
     connectors: list[DeclaredConnector] = Field([])
+    inbox: list[InboxChannel] = Field([], description="Channels for signed webhooks.")
 
     _folder: Path = PrivateAttr()
     _environment: Mapping[str, str] = PrivateAttr()

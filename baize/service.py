@@ -9,6 +9,7 @@ from flask import Flask
 from baize.access.users import Users
 from baize.access.vault import Vault
 from baize.api import door as api
+from baize.channels.inbox.service import Inbox
 from baize.config import Config
 from baize.connectors.line import Host
 from baize.connectors.service import Connectors
@@ -56,6 +57,7 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         kits=kits,
         dispatcher=dispatcher,
         runs=runs,
+        inbox=Inbox(store, runs, config.inbox, config.mask_keys),
         decisions=Decisions(store, dispatcher, kits.get, config.approval_ttl_s),
         corpus=corpus,
         state_checks=StateChecks(store, corpus, registry, agents, connectors.invoker),
@@ -65,6 +67,7 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
 def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]]:
     """The application, and what to call first when the worker is told to stop."""
     parts = build(config, cleanup)
+    parts.inbox.check(parts.agents)
     parts.connectors.start()
     if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):
         print(f"Sign in as admin with this link, which works once: {link}", flush=True)

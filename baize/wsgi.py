@@ -1,6 +1,5 @@
 """The WSGI entry: starts the service in a gunicorn worker and stops it with that worker, without hooks."""
 
-import atexit
 import signal
 import sys
 from collections.abc import Callable
@@ -36,21 +35,24 @@ def boot() -> Flask:
 
 def _stop_with(worker: Any, stop: Callable[[], None], cleanup: ExitStack) -> None:
     """gunicorn waits for connections only. This also drains runs, as soon as the worker is told to go."""
-    exiting = Event()
+    serve, exiting = worker.run, Event()
 
     def watch() -> None:
         while worker.alive and not exiting.wait(0.25):
             pass
         stop()
 
-    def finish() -> None:
-        exiting.set()
-        while not gevent.wait([watcher], timeout=1):
-            worker.tmp.notify()  # Or the master takes the wait for a hang.
-        cleanup.close()
+    def serve_then_drain() -> None:
+        watcher = gevent.spawn(watch)
+        try:
+            serve()
+        finally:
+            exiting.set()
+            while not gevent.wait([watcher], timeout=1):
+                worker.tmp.notify()  # Or the master takes the wait for a hang.
+            cleanup.close()
 
-    watcher = gevent.spawn(watch)
-    atexit.register(finish)
+    worker.run = serve_then_drain
 
 
 def _refuse(message: str) -> NoReturn:

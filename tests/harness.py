@@ -252,7 +252,7 @@ def cli(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=150, **options)
 
 
-def usual_config(model, tickets, connector=None, **more):
+def usual_config(model, tickets, /, connector=None, **more):
     """One agent, `agent`, with the tools of tickets.yaml. `connector` adds to that connector's settings."""
     spec = str(ROOT / "tests" / "tickets.yaml")
     return {

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 from baize.access.users import Users
 from baize.access.vault import Vault
+from baize.channels.inbox.service import Inbox
 from baize.connectors.service import Connectors
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
@@ -33,6 +34,7 @@ class Parts:
     kits: Kits
     dispatcher: Dispatcher
     runs: Runs
+    inbox: Inbox
     decisions: Decisions
     corpus: Corpus
     state_checks: StateChecks
