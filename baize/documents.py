@@ -25,6 +25,12 @@ _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+_CAUSES = {
+    r"^```": "remove the Markdown fence around it",
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^ *(//|/\*)": "comments start with # in YAML, and JSON has none",
+    r"(^ *|[:-])\xa0": "replace the no-break space on this line or just above it with a plain one",
+}
 _CORE_TAG = "tag:yaml.org,2002:"
 _RESOLVED_TAGS = {_CORE_TAG + kind for kind in ("null", "bool", "int", "float")}
 
@@ -73,7 +79,9 @@ def _yaml(text: str, repeated_keys: bool) -> Any:
     except yaml.MarkedYAMLError as error:
         start = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         line = error.problem_mark.line if error.problem_mark else 0
-        raise _Malformed(f"not valid YAML: {error.problem}{start}", line) from None
+        nearby = "\n".join(text.split("\n", line + 1)[max(line - 2, 0) : line + 1])
+        cause = next((cause for sign, cause in _CAUSES.items() if re.search(sign, nearby, re.M)), None)
+        raise _Malformed(f"not valid YAML: {cause or f'{error.problem}{start}'}", line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position)
         raise _Malformed(f"not valid YAML: {error.reason}", line) from None

@@ -11,6 +11,7 @@ from baize.jsontext import Json
 
 VARIABLE = re.compile(r"\{\{([^{}]+)\}\}")
 MAX_EXPANSION = 2**20
+MAX_NESTING = 8
 _SECRET_NAME = re.compile(
     r"token|secret|pass(w|phrase|code|\b)|pwd|key(?!word)|auth(?!or\b|or[^i])|credential|session|signature"
     r"|cookie|jwt|bearer|\b(pin|otp|sig|pw)\b",
@@ -40,12 +41,12 @@ class Secrets:
     """Everything that the collection uses as a credential, wherever else it turns up."""
 
     def __init__(self, collection: Json) -> None:
-        self.variables: set[str] = set()
         literals: set[str] = set()
         rows = list(_rows(collection))
-        for name, value, is_auth in rows:
-            if is_auth or _SECRET_NAME.search(name):
-                self.variables.update(VARIABLE.findall(value))
+        self._names = {name for name, _, is_auth in rows if is_auth}
+        for _ in range(MAX_NESTING):
+            held = [value for name, value, _ in rows if "{{" in value and self.is_name(name)]
+            self._names.update(*map(VARIABLE.findall, held))
         for name, value, is_auth in rows:
             if is_auth or self.is_name(name):
                 literal = re.sub(r"^(Bearer|Basic|Token) ", "", value, flags=re.I)
@@ -56,7 +57,7 @@ class Secrets:
         self._literals = sorted(literals, key=lambda literal: (-len(literal), literal))
 
     def is_name(self, name: str) -> bool:
-        return name in self.variables or _SECRET_NAME.search(name) is not None
+        return name in self._names or _SECRET_NAME.search(name) is not None
 
     def is_in(self, value: str) -> bool:
         return any(literal in value for literal in self._literals)
@@ -77,7 +78,7 @@ def _rows(node: Any) -> Iterator[tuple[str, str, bool]]:
             yield text(node["key"]), text(node.get("value")), node.get("type") == "secret"
         for name, value in auth_settings(mapping(node.get("auth"))).items():
             if not _AUTH_SETTING.search(name) and (name == "value" or _SECRET_NAME.search(name)):
-                yield name, text(value), True
+                yield f"auth.{name}", text(value), True
         for key, child in node.items():
             if key not in ("auth", "response", "event"):
                 yield from _rows(child)
@@ -103,7 +104,7 @@ class Values:
 
     def resolve(self, written: str) -> str:
         """Unknown and secret variables stay as they are written."""
-        for _ in range(8):
+        for _ in range(MAX_NESTING):
             if sum(len(self._variables.get(name, "")) for name in VARIABLE.findall(written)) > MAX_EXPANSION:
                 raise Unusable(f"Its variables expand to more than {MAX_EXPANSION >> 20} MiB.")
             written = VARIABLE.sub(lambda match: self._variables.get(match[1], match[0]), written)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from baize import jsontext
@@ -127,7 +129,7 @@ def test_no_credential_in_a_collection_reaches_a_tool(read):
     auth = {"type": "bearer", "bearer": rows(token="{{t}}")}
     found = read(collection(*requests, variable=variables, auth=auth), base_url=None)
     assert [skip.operation for skip in found.skipped] == ["Request 2", "POST /a"]
-    assert "leak" not in jsontext.dumps(found).lower()
+    assert re.findall(r".{,40}leak.{,10}", jsontext.dumps(found), re.I) == []
 
 
 def test_a_stand_in_for_a_password_is_still_a_word(read):

@@ -91,7 +91,7 @@ def test_headers_cookies_and_json_parameters_arrive(tool, send):
 
 
 def test_false_zero_and_empty_are_sent_and_null_only_where_it_is_allowed(tool, send):
-    query = [parameter(name, "query") for name in "abcd"]
+    query = [parameter(name, "Query") for name in "abcd"]
     schema = fields(e={"type": "boolean"}, f=NUMBER, g=TEXT, h=TEXT, i=TEXT | {"nullable": True})
     contract = tool(parameters=query, requestBody=body(schema))
     seen = send(contract, a=False, b=0, c="", d=None, e=False, f=0, g="", h=None, i=None)

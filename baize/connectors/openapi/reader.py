@@ -109,14 +109,13 @@ class _Reader:
             if not isinstance(declared := self._follow(owner.get("parameters")) or [], list):
                 raise Unusable("Its parameters are not a list.")
             for parameter in map(self._follow, declared):
-                name, place = text(mapping(parameter).get("name")), text(mapping(parameter).get("in"))
-                if place not in (*_PLACES, "body", "formData"):
+                name, place = text(mapping(parameter).get("name")), text(mapping(parameter).get("in")).lower()
+                if place not in (*_PLACES, "body", "formdata"):
                     raise Unusable(f"The parameter {name!r} needs a known place under `in`.")
                 if not name and place != "body":  # An empty row, as converters leave them.
                     continue
-                found[place, "" if place == "body" else name.lower() if place == "header" else name] = (
-                    parameter
-                )
+                key = "" if place == "body" else name.lower() if place == "header" else name
+                found[place, key] = parameter | {"in": place}
         if len(found) > MAX_PARAMETERS:
             raise Unusable(f"It has more than {MAX_PARAMETERS} parameters.")
         return list(found.values())

@@ -29,7 +29,7 @@ def request_body(parameters: list[Json], consumes: list[str]) -> Json | None:
         if found["in"] == "body":
             content = {media_type: {"schema": found.get("schema")} for media_type in consumes or [JSON]}
             return found | {"content": content}
-    fields = {text(found["name"]): found for found in parameters if found["in"] == "formData"}
+    fields = {text(found["name"]): found for found in parameters if found["in"] == "formdata"}
     if not fields:
         return None
     syntaxes = set(map(Syntax.of, consumes))
