@@ -82,7 +82,7 @@ class Dispatcher:
         for loop, greenlet in list(self._active.items()):
             if not loop.sender.in_flight:
                 greenlet.kill()
-        self._hand_back(keep=[loop.claim.run.n for loop in self._active])
+        self._hand_back(keep=[loop.claim.run.n for loop, greenlet in self._active.items() if greenlet])
         gevent.joinall(list(self._active.values()))
         self._hand_back(keep=[])
 
