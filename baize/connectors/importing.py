@@ -1,7 +1,7 @@
 """Asks a connector's kind for its tools, and makes the row that would be stored."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 
@@ -11,7 +11,7 @@ from baize.connectors.discovery import Facts
 from baize.connectors.line import Host, Line
 from baize.connectors.settings import ConnectorSettings
 from baize.connectors.stored import Stored
-from baize.store.database import Tx
+from baize.store.database import Store, Tx
 from baize.tools import registry
 from baize.tools.contract import Contract
 from baize.tools.policy import Terms
@@ -36,6 +36,17 @@ class Import:
             return CatalogDiff()
         return stored.save(tx, self.row, self.settings, self.contracts, actor)
 
+    def rehearse(self, store: Store) -> CatalogDiff:
+        """What saving would change, or its refusal."""
+        with suppress(_Undo), store.write() as tx:
+            diff = self.save(tx, "")
+            raise _Undo
+        return diff
+
+
+class _Undo(Exception):
+    pass
+
 
 def discover(
     host: Host, id: str, settings: ConnectorSettings, sealed: str | None = None, upload: bytes | None = None
@@ -45,7 +56,7 @@ def discover(
     # Both are read now: another worker may store other tools while the kind is at work.
     same = before if before and before.shape == shape and before.terms == terms else None
     known = registry.contracts_of(host.store, id) if same else []
-    with closing(Line(id, settings, host, same and same.facts, upload=upload)) as line:
+    with closing(Line(id, settings, host, same.facts if same else None, upload=upload)) as line:
         found = kinds.discover(line)
     contracts, facts = (found.contracts, found.facts) if found else (known, line.facts)
     schemes.check(settings.auth.schemes, facts.security_schemes)
@@ -55,15 +66,19 @@ def discover(
     return Import(row, settings, contracts, line.recipients)
 
 
-def last_known(tx: Tx, host: Host, id: str, settings: ConnectorSettings, problem: str | None) -> Import:
+def last_known(
+    tx: Tx, host: Host, id: str, settings: ConnectorSettings, problem: str | None, sealed: str | None = None
+) -> Import:
     """Today's policy over the stored tools, unless they came from another place or another selection."""
     before, (shape, terms) = stored.find(tx, id), _digests(settings)
     if before and before.shape == shape:
         facts, listing, contracts = before.facts, before.listing, registry.contracts_of(tx, id)
+        if before.terms != terms:  # The same files may make other tools now.
+            facts = replace(facts, sources={})
     else:
         facts, listing, contracts = Facts(), "", []
     line = Line(id, settings, host, facts)
-    row = Stored(id, None, shape, terms, listing, line.audience, facts, problem)
+    row = Stored(id, sealed, shape, terms, listing, line.audience, facts, problem)
     return Import(row, settings, contracts, line.recipients)
 
 

@@ -74,10 +74,10 @@ class Line:
 
     @property
     def recipients(self) -> set[str]:
-        """Every origin that is told a secret of the connector's."""
+        """Everyone who is told a secret of the connector's."""
         declared, secrets = self.facts.security_schemes, self.settings.auth.schemes
         urls = (schemes.token_url(secret, declared.get(name, {})) for name, secret in secrets.items())
-        return self._origins | {origin(url) or "" for url in urls if url}
+        return self._origins | {f"a token URL at {origin(url)}" for url in urls if url}
 
     def lacks_login(self, user: str | None) -> bool:
         return not self.accounts.has(self.id, user)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import gevent
 
-from baize import documents, jsontext
-from baize.connectors import wire
+from baize import documents
+from baize.connectors import settings_api, wire
 from baize.connectors.discovery import Discovery, Down, Facts
 from baize.connectors.line import Line
 from baize.connectors.operation_server import origin
@@ -64,8 +64,7 @@ def discover(line: Line) -> Discovery | None:
 
 
 def _content(line: Line) -> bytes:
-    content = line.settings.spec_content
-    return line.upload or (content.encode() if isinstance(content, str) else jsontext.encode(content))
+    return line.upload or settings_api.as_bytes(line.settings.spec_content)
 
 
 def _load(line: Line, location: str) -> bytes:

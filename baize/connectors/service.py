@@ -12,6 +12,7 @@ from gevent.pool import Group
 
 from baize import jsontext
 from baize.connectors import importing, kinds, settings_api, stored
+from baize.connectors.accounts import Accounts
 from baize.connectors.discovery import Down
 from baize.connectors.line import Host, Line
 from baize.connectors.settings import ConnectorSettings, DeclaredConnector
@@ -60,6 +61,7 @@ class Connectors:
     def __init__(self, host: Host, declared: Sequence[DeclaredConnector]) -> None:
         self.host = host
         self.declared = {settings.id: settings for settings in declared}
+        self.accounts = Accounts(host.store, host.vault)
         self._store = host.store
         self._version = -1
         self._revisions: dict[str, str] = {}
@@ -160,7 +162,7 @@ class Connectors:
     def _refuse_a_move(self, before: Stored, found: importing.Import) -> None:
         """Whoever serves a description must not be able to redirect the connector's secrets."""
         settings = found.settings
-        if _is_local(settings) or (before.shape, before.terms) != (found.row.shape, found.row.terms):
+        if _is_local(settings) or before.shape != found.row.shape:
             return
         moved = found.recipients - Line(before.id, settings, self.host, before.facts).recipients
         if before.listing and moved and (settings.auth.static.headers or settings.auth.schemes):

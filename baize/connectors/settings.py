@@ -1,5 +1,6 @@
 """A connector's settings: the same in the configuration file and in `PUT /v0/connectors/{id}`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,9 +10,10 @@ from baize.connectors.operation import HTTP_TOKEN
 from baize.connectors.operation_server import is_base_url, origin
 from baize.outbound.signatures import standard_key
 from baize.outbound.tls import Tls
+from baize.tools.masking import MASK
 from baize.tools.policy import Terms
 
-ID = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+ID = re.compile(r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
 
 
 def _url(value: str) -> str:
@@ -40,7 +42,7 @@ def _one_line(value: str) -> str:
 
 
 def _signing_secret(value: str) -> str:
-    if "${" not in value:
+    if "${" not in value and value != MASK:
         standard_key(value)
     return value
 
@@ -161,4 +163,4 @@ class ConnectorSettings(Terms):
 
 
 class DeclaredConnector(ConnectorSettings):
-    id: str = Field(pattern=ID)
+    id: str = Field(pattern=ID.pattern)

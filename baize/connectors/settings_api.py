@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from baize import variables
+from baize import jsontext, variables
 from baize.connectors import settings_secrets, stored
 from baize.connectors.line import Host
 from baize.connectors.settings import ConnectorSettings
@@ -39,6 +39,11 @@ def validated(given: Json) -> ConnectorSettings:
 def expanded(settings: ConnectorSettings, environment: Mapping[str, str]) -> ConnectorSettings:
     given = settings_secrets.written(settings)
     return validated({k: variables.expand(v, k, environment, VARIABLE_PREFIX) for k, v in given.items()})
+
+
+def as_bytes(content: object) -> bytes:
+    """Of `spec_content`."""
+    return content.encode() if isinstance(content, str) else jsontext.encode(content)
 
 
 def sealed_upload(host: Host, upload: bytes) -> str:

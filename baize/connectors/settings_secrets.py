@@ -45,8 +45,8 @@ def hidden_url(url: str) -> str:
     return _URL_SECRET.sub(MASK, url)
 
 
-def restored(given: Json, stored: ConnectorSettings | None) -> list[str]:
-    """Puts the stored secrets where `given` has them hidden, and names those places."""
+def restore(given: Json, stored: ConnectorSettings | None) -> list[str]:
+    """Puts the stored secrets where `given` has them hidden, and names those that are not part of a URL."""
     kept = {p: holder[key] for p, holder, key in _find(written(stored) if stored else {}, SECRETS + URLS)}
     places = []
     for place, holder, key in _find(given, SECRETS + URLS):
@@ -54,8 +54,9 @@ def restored(given: Json, stored: ConnectorSettings | None) -> list[str]:
             where = ".".join(place)
             if place not in kept or holder[key] not in (MASK, hidden_url(kept[place])):
                 raise Invalid(f"{where}: {MASK} stands for no stored secret. Enter it in full.", field=where)
+            if holder[key] == MASK:
+                places.append(where)
             holder[key] = kept[place]
-            places.append(where)
     return places
 
 

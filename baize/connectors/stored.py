@@ -105,4 +105,5 @@ def remove(tx: Tx, id: str, actor: str) -> None:
 
 
 def _stored(row: Row) -> Stored:
-    return Stored(**dict(row) | {"facts": FACTS.validate_json(row["facts"])})
+    id, sealed, shape, terms, listing, audience, facts, problem = row
+    return Stored(id, sealed, shape, terms, listing, audience, FACTS.validate_json(facts), problem)
