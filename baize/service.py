@@ -40,7 +40,8 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
     models = {name: cleanup.enter_context(closing(Model(model))) for name, model in config.models.items()}
     none = {}
     agents = Agents(store, config.agents, models, lambda: none)
-    kits = Kits(agents, models, registry, lambda: none, connectors.invoker, Masker(config.mask_keys))
+    masker = Masker(config.mask_keys)
+    kits = Kits(agents, models, registry, lambda: none, connectors.invoker, masker)
     dispatcher = cleanup.enter_context(closing(Dispatcher(store, kits.get, config)))
     runs = Runs(store, feed, agents, dispatcher)
     corpus = Corpus(store, config.mask_keys, config.environment)
@@ -53,6 +54,7 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         models=models,
         registry=registry,
         connectors=connectors,
+        masker=masker,
         agents=agents,
         kits=kits,
         dispatcher=dispatcher,

@@ -15,6 +15,7 @@ from baize.runs.kit import Kits
 from baize.runs.service import Runs
 from baize.store.database import Store
 from baize.store.feed import Feed
+from baize.tools.masking import Masker
 from baize.tools.registry import Registry
 
 
@@ -30,6 +31,7 @@ class Parts:
     models: Mapping[str, Model]
     registry: Registry
     connectors: Connectors
+    masker: Masker
     agents: Agents
     kits: Kits
     dispatcher: Dispatcher
