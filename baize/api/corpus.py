@@ -10,7 +10,7 @@ from baize.corpus.entries import Calibration, CaseFilter, Entry, Outcome, Summar
 from baize.corpus.sampling import Batch, Candidate, RunWindow, Sample
 from baize.corpus.service import Expectations
 from baize.corpus.state import StateRead
-from baize.corpus.transfer import MOST_UPLOAD_BYTES, Imported
+from baize.corpus.transfer import MOST_UPLOAD_BYTES, Export, Imported
 from baize.evidence.case import Assertions, Case, Code
 from baize.evidence.packages import read_packages
 from baize.evidence.proposal import propose
@@ -39,10 +39,6 @@ class CaseQuery(CaseFilter, Paging):
 class Judgement(BaseModel, extra="forbid"):
     agree: bool | None = Field(description="Whether today's verdict is right. `null` withdraws the mark.")
     note: str = ""
-
-
-class ExportQuery(BaseModel):
-    drafts: bool = Field(True, description="The offline scorer reports a draft as an error.")
 
 
 class ImportQuery(BaseModel):
@@ -184,10 +180,9 @@ def export(parts: Parts, id: str) -> PackageView | Json:
 
 
 @routes(f"GET {EVAL}/export", May.SEE_ALL)
-def export_all(parts: Parts, query: ExportQuery) -> Response:
+def export_all(parts: Parts, query: Export) -> Response:
     """Export the corpus as JSON Lines."""
-    lines = transfer.json_lines(parts.corpus.packages(drafts=query.drafts))
-    return download(lines, "corpus.jsonl", "application/jsonl")
+    return download(*query.file(parts.corpus))
 
 
 @routes(f"POST {EVAL}/import", May.APPROVE, max_bytes=MOST_UPLOAD_BYTES)

@@ -85,6 +85,10 @@ def of_run(db: Reader, run_id: str) -> str | None:
     return id
 
 
+def has_run(db: Reader, entry: Entry) -> bool:
+    return bool(db.one("SELECT 1 FROM runs WHERE id = ?", entry.source_run_id))
+
+
 def search(db: Reader, wanted: CaseFilter, limit: int, cursor: str | None) -> Page[Entry]:
     filters = {
         "outcome = ?": wanted.outcome,

@@ -144,11 +144,14 @@ class Corpus:
                     audit.record(tx, actor, "case.changed", id, detail={"fields": sorted(changes)})
                     return
 
-    def calibrate(self, id: str, agree: bool | None, note: str, actor: str) -> None:
-        """Stores the verdict that the person holds right, not the bare yes or no. None withdraws it."""
+    def calibrate(self, id: str, agree: bool | None, note: str, actor: str, seen: bool | None = None) -> None:
+        """Stores the verdict that the person holds right, not the bare yes or no. None withdraws it.
+
+        `seen` is whether the case passed on the page that they judged, which may be out of date.
+        """
         if len(note) > MOST_NOTE:
             raise Invalid(f"note: at most {MOST_NOTE:,} characters.", field="note")
-        ought = None if agree is None else self.score(id).passed == agree
+        ought = None if agree is None else (self.score(id).passed if seen is None else seen) == agree
         with self._store.write() as tx:
             if not tx.execute(
                 "UPDATE cases SET ought = ?, judged_by = ?, judged_at = ?, judgement = ? WHERE id = ?",

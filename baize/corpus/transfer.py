@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 import gevent
+from pydantic import BaseModel, Field
 
 from baize import jsontext
 from baize.access import audit
@@ -22,6 +23,14 @@ MOST_ERRORS = 100
 
 # An id is part of a URL and of a file's name.
 _ID = re.compile(r"\w[\w .:@=+#-]{0,199}")
+
+
+class Export(BaseModel):
+    drafts: bool = Field(True, description="The offline scorer reports a draft as an error.")
+
+    def file(self, corpus: Corpus) -> tuple[Iterator[bytes], str, str]:
+        """Its content, name and type."""
+        return json_lines(corpus.packages(drafts=self.drafts)), "corpus.jsonl", "application/jsonl"
 
 
 @dataclass(slots=True)
