@@ -37,8 +37,9 @@ def export(ids: tuple[str, ...], output: BinaryIO, drafts: bool, file: Path | No
     with opened(load_config(file)) as parts:
         from baize.corpus.transfer import json_lines
 
-        corpus = parts.corpus
-        output.writelines(json_lines([*map(corpus.get, ids)] or corpus.packages(drafts=drafts)))
+        # First, as a wrong id must not empty the file.
+        named = [parts.corpus.get(id) for id in ids]
+        output.writelines(json_lines(named or parts.corpus.packages(drafts=drafts)))
 
 
 @click.command("import")

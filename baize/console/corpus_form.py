@@ -68,7 +68,7 @@ def shown(fields: Json, called: Iterable[str] = ()) -> Json:
             rule | {"rows": [{"written": key, "read": read} for key, read in rule["arguments"].items()]}
             for rule in each("same_entity")
         ],
-        "expect_codes": {code: True for code in each("expect_codes")},
+        "expect_codes": dict.fromkeys(each("expect_codes"), True),
         "notes": fields.get("notes", ""),
     }
 
