@@ -6,6 +6,7 @@ CREATE TABLE inbox_marks (
     channel         TEXT NOT NULL,
     mark            BLOB NOT NULL,
     content         BLOB,  -- the body's digest, where the same mark with another body is a conflict
+    at              REAL NOT NULL,
     delivery_id     TEXT NOT NULL,
     run_id          TEXT NOT NULL,
     conversation_id TEXT NOT NULL,

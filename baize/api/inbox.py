@@ -58,9 +58,8 @@ def deliver(parts: Parts, channel: str) -> Delivered | Response:
 @routes("GET /v0/inbox", May.SEE_ALL)
 def index(parts: Parts) -> Page[InboxChannelView]:
     """List the inbox's channels."""
-    url = f"{parts.public_url}/v0/inbox"
     views = [
-        InboxChannelView(one.id, one.agent_id, one.scheme, f"{url}/{one.id}", one.rate_per_minute)
+        InboxChannelView(one.id, one.agent_id, one.scheme, parts.public_url + one.path, one.rate_per_minute)
         for one in parts.inbox.all()
     ]
     return Page(views, None)

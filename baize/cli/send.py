@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,7 +41,7 @@ def send(
     chosen = _choose(config.inbox, channel)
     try:
         message = {
-            "input": click.get_binary_stream("stdin").read().decode("utf-8-sig") if text == "-" else text,
+            "input": sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text,
             # Without a key, the same text twice in one second would be a repeat.
             "idempotency_key": key or str(uuid.uuid4()),
             "external_id": external_id,
@@ -52,7 +53,7 @@ def send(
         raise Invalid(f"--metadata is not JSON: {error}.") from None
     body = jsontext.encode({name: value for name, value in message.items() if value is not None})
     headers = chosen.verifier.sign(chosen.secret, body) | {"Content-Type": "application/json"}
-    address = f"{(url or config.public_url).rstrip('/')}/v0/inbox/{chosen.id}"
+    address = (url or config.public_url).rstrip("/") + chosen.path
     try:
         answer = Http().send(Request("POST", address, headers, body), timeout_s=TIMEOUT_S, write=True)
     except Unreachable as error:

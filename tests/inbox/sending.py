@@ -2,7 +2,9 @@
 
 import hmac
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import requests
 
@@ -50,3 +52,23 @@ def deliveries(baize, id, **query):
 
 def input_of(baize, answer):
     return baize.get(f"/v0/runs/{answer['run_id']}")["input"]
+
+
+def issue(number, title, body=""):
+    account = {"id": 1, "login": "ada", "avatar_url": "https://forge.example/ada.png", "site_admin": False}
+    return {
+        "action": "opened",
+        "issue": {"number": number, "title": title, "body": body, "user": account},
+        "repository": {
+            "full_name": "acme/shop",
+            "clone_url": "https://forge.example/acme/shop.git",
+            "forks": 3,
+        },
+        "sender": account,
+    }
+
+
+def sql(baize, statement, *values):
+    with closing(sqlite3.connect(baize.folder / "data" / "baize.db", timeout=30)) as db, db:
+        db.execute("PRAGMA foreign_keys = ON")
+        return db.execute(statement, values).fetchall()

@@ -1,11 +1,9 @@
 import json
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 
-from tests.inbox.sending import SECRET, channel, deliveries, input_of, post, send, signed
+from tests.inbox.sending import SECRET, channel, deliveries, input_of, post, send, signed, sql
 from tests.stub import eventually
 
 OLD = "the-secret-before"
@@ -55,9 +53,7 @@ def test_a_repeat_is_remembered_after_its_run_is_deleted(baize):
     body = {"input": "old", "idempotency_key": "old"}
     first = send(baize, "alerts", body)
     baize.wait(first["run_id"])
-    with closing(sqlite3.connect(baize.folder / "data" / "baize.db", timeout=30)) as db, db:
-        db.execute("PRAGMA foreign_keys = ON")
-        db.execute("DELETE FROM runs WHERE id = ?", [first["run_id"]])
+    sql(baize, "DELETE FROM runs WHERE id = ?", first["run_id"])
     assert send(baize, "alerts", body, 200) == first
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from baize import jsontext
 from baize.channels.inbox import senders, untrusted
-from baize.channels.inbox.repeats import Identity, mark
+from baize.channels.inbox.repeats import Identity, State, mark
 from baize.channels.inbox.settings import SUBJECTS, InboxChannel
 from baize.channels.inbox.templates import Template, TemplateFailed
 from baize.channels.schemes import Headers
@@ -128,9 +128,10 @@ class Channel:
         id = headers.get(scheme.id_header, "").strip() if scheme.id_header else ""
         if "{id}" in scheme.signed:
             return Identity([mark("id", id)])
+        if self.settings.scheme == "alertmanager" and (alerts := _alerts(payload)):
+            return Identity([], alerts)
         # An id that is not signed can be changed by whoever replays the request.
-        names = [mark("body", body), *([mark("id", id)] if id else [])]
-        return Identity(names, _alerts(payload) if self.settings.scheme == "alertmanager" else ())
+        return Identity([mark("body", body), *([mark("id", id)] if id else [])])
 
     def _unwanted(self, values: Json) -> str | None:
         if values["event"] in self._sender.pings:
@@ -184,16 +185,16 @@ def _form(body: bytes) -> dict[str, str]:
         return {}
 
 
-def _alerts(payload: Any) -> list[bytes]:
+def _alerts(payload: Any) -> list[State]:
     """Alertmanager sends a whole group again and again. It is news only if one of its alerts is."""
-    alerts = matcher.lookup(payload, "alerts")
-    states = [
-        [matcher.lookup(alert, field) for field in ("fingerprint", "startsAt", "status")]
-        for alert in (alerts if isinstance(alerts, list) else ())
-    ]
-    if any(matcher.MISSING in state for state in states):
-        return []
-    return [mark("alert", jsontext.encode(state)) for state in states]
+    alerts, states = matcher.lookup(payload, "alerts"), []
+    for alert in alerts if isinstance(alerts, list) else ():
+        *which, status = (matcher.lookup(alert, field) for field in ("fingerprint", "startsAt", "status"))
+        if matcher.MISSING in which or status not in ("firing", "resolved"):
+            return []
+        name, opposite = jsontext.encode(which), "resolved" if status == "firing" else "firing"
+        states.append(State(mark(status, name), mark(opposite, name)))
+    return states
 
 
 def _seen(values: Json, path: str) -> str:

@@ -8,7 +8,9 @@ INPUT = "{{ title }}\n{{ payload | brief }}"
 
 @dataclass(frozen=True, slots=True)
 class Sender:
-    title: str = "{{ payload.title or payload.summary or payload.subject or event }}"
+    title: str = (
+        "{{ payload if payload is string else payload.title or payload.summary or payload.subject or event }}"
+    )
     conversation: str = ""
     event_path: str = "type"  # Where the payload names its event, when no header does.
     pings: tuple[str, ...] = ()  # Events that only test the connection.

@@ -63,6 +63,10 @@ class InboxChannel(BaseModel):
     max_streak: int = Field(200, ge=0, description="Deliveries in a row that come just after such a write.")
 
     @property
+    def path(self) -> str:
+        return f"/v0/inbox/{self.id}"
+
+    @property
     def secrets(self) -> list[str]:
         return [secret for secret in (self.secret, self.previous_secret) if secret and secret.strip()]
 

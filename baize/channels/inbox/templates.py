@@ -86,7 +86,9 @@ def _counted(context: Context, items: Iterable[Any]) -> Iterator[Any]:
 
 
 def _written(value: Any) -> Any:
-    return "" if value is None else jsontext.dumps(value) if isinstance(value, dict | list | bool) else value
+    if value is None or callable(value):  # A missing field can be a method's name, such as `items`.
+        return ""
+    return jsontext.dumps(value) if isinstance(value, dict | list | bool) else value
 
 
 @cache
