@@ -27,7 +27,7 @@ def index(parts: Parts) -> SkillList:
     return SkillList(parts.skills.all())
 
 
-@routes("POST /v0/skills", May.CONFIGURE, status=201, max_bytes=MOST_BYTES)
+@routes("POST /v0/skills", May.CONFIGURE, max_bytes=MOST_BYTES)
 def upload(parts: Parts, user: User) -> Listed:
     """Upload a skill, or replace the one of the same name.
 
