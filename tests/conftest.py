@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 from itertools import count
 
@@ -69,3 +70,12 @@ def launch(tmp_path_factory, model, tickets):
             )
 
         yield start
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every counterpart, so there a skipped test is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("BAIZE_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+    return report

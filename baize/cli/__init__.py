@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from baize.cli import corpus, demo, init, score, send, serve, users
+from baize.cli import check, corpus, demo, init, score, send, serve, users
 from baize.errors import Refusal
 
 
@@ -28,7 +28,7 @@ def evaluate() -> None:
     """Score and replay recorded runs."""
 
 
-for command in (demo.demo, init.init, send.send, serve.serve, users.user):
+for command in (check.check, demo.demo, init.init, send.send, serve.serve, users.user):
     main.add_command(command)
 for command in (corpus.export, corpus.gate, corpus.take_in, score.score):
     evaluate.add_command(command)

@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import click
+
+from baize.cli.options import config_option, load_config, opened
+from baize.errors import Refusal
+
+if TYPE_CHECKING:
+    from baize.config import Config
+    from baize.runs.settings import Agent
+    from baize.tools.tool import Catalog
+    from baize.web.parts import Parts
+
+Finding = tuple[bool, str]  # Whether it is in order, and what was seen.
+
+
+@click.command()
+@config_option
+def check(file: Path | None) -> None:
+    """Validate the file, and reach the model and each connector. Nothing is written to them."""
+    import logging
+
+    config, failed = load_config(file), False
+    logging.disable(logging.WARNING)  # Each problem is said once, below.
+    for ok, text in _findings(config):
+        click.echo(f"{click.style('ok  ', fg='green') if ok else click.style('FAIL', fg='red')} {text}")
+        failed |= not ok
+    raise SystemExit(failed)
+
+
+def _findings(config: "Config") -> Iterator[Finding]:
+    yield True, "configuration"
+    with TemporaryDirectory() as scratch:
+        # Tools are imported into a database of their own, so that a running service sees no change.
+        trial = config.model_copy(update={"data_dir": Path(scratch)})
+        with opened(trial) as parts:
+            yield from _models(parts)
+            yield from _tools(config, parts)
+        with opened(config if config.database.exists() else trial) as parts:
+            try:
+                parts.inbox.check(parts.agents)
+            except Refusal as refusal:
+                yield False, refusal.message
+
+
+def _models(parts: "Parts") -> Iterator[Finding]:
+    from baize.model.client import ModelError
+
+    for name, model in parts.models.items():
+        try:
+            model.check()
+            yield True, f"model {name}: {model.settings.name} answers"
+        except ModelError as error:
+            yield False, f"model {name}: {error}"
+
+
+def _tools(config: "Config", parts: "Parts") -> Iterator[Finding]:
+    from baize.connectors.check import reach
+
+    reached = True
+    for settings in config.connectors:
+        report = reach(parts.connectors.host, settings)
+        reached &= report.ok
+        yield report.ok, f"connector {settings.id}: {report.message}"
+    if reached and config.connectors:
+        try:
+            parts.connectors.start()
+        except Refusal as refusal:
+            yield False, refusal.message
+        else:
+            yield from (_agent(agent, parts.registry.catalog()) for agent in config.agents)
+
+
+def _agent(agent: "Agent", catalog: "Catalog") -> Finding:
+    tools = [tool for name, tool in catalog.tools.items() if any(fnmatchcase(name, g) for g in agent.tools)]
+    for name in agent.pin:
+        if tools and not any(name in tool.contract.input_schema.get("properties", ()) for tool in tools):
+            return False, f"agent {agent.id}: none of its tools has an argument {name!r} to pin."
+    unused = [glob for glob in agent.tools if not any(fnmatchcase(tool.name, glob) for tool in tools)]
+    text = f"agent {agent.id}: {len(tools)} tools, of which {sum(tool.writes for tool in tools)} write"
+    return True, text + "".join(f"; {glob!r} matches none of this file's" for glob in unused)
