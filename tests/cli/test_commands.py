@@ -50,7 +50,10 @@ def test_check_finds_a_wrong_key(tmp_path, model, tickets):
 
 def test_check_finds_a_wrong_url(tmp_path, model, tickets):
     model.before = tickets.before = lambda seen: Answer(b"<h1>Lost</h1>", 404, {"Content-Type": "text/html"})
-    assert ["base_url" in failure for failure in check(tmp_path, usual_config(model, tickets))] == [True, True]
+    assert ["base_url" in failure for failure in check(tmp_path, usual_config(model, tickets))] == [
+        True,
+        True,
+    ]
 
 
 def test_check_finds_a_dead_service(tmp_path, model, tickets):
@@ -67,7 +70,12 @@ def test_check_finds_a_pin_that_pins_nothing_and_a_channel_without_its_agent(tmp
 
 
 @pytest.mark.parametrize(
-    "command", [["baize", "check"], ["baize", "serve"], ["gunicorn", "-k", "gevent", "-b", "127.0.0.1:0", "baize.wsgi:app"]]
+    "command",
+    [
+        ["baize", "check"],
+        ["baize", "serve"],
+        ["gunicorn", "-k", "gevent", "-b", "127.0.0.1:0", "baize.wsgi:app"],
+    ],
 )
 def test_a_bad_file_gives_one_clear_message(tmp_path, command):
     (tmp_path / "baize.yaml").write_text("modle: {}\n")
