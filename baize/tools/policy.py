@@ -29,7 +29,7 @@ class ReadFirst(BaseModel):
 
 
 class ToolEdit(BaseModel):
-    """Only the fields that are given change. `null` returns a field to its default."""
+    """Only the fields that are given change. `null` takes back an edit, leaving the connector's setting."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -57,8 +57,10 @@ class Registry:
         with self._store.write() as tx:
             if version(tx) != catalog.version:
                 raise Conflict("The tools changed just now. Look at this one again, then repeat the edit.")
-            stored = jsontext.loads(tx.value("SELECT policy FROM tools WHERE name = ?", name))
-            fields = jsontext.dumps(policy.changed(stored, changes))
+            (row,) = tx.all("SELECT policy, declared FROM tools WHERE name = ?", name)
+            stored, declared = map(jsontext.loads, row)
+            resets = {key: declared.get(key) for key in changes if changes[key] is None and key in stored}
+            fields = jsontext.dumps(policy.changed(stored, changes | resets))
             tx.execute("UPDATE tools SET policy = ?, version = ? WHERE name = ?", fields, touch(tx), name)
             audit.record(tx, actor, "tool.changed", name, tool=name, detail=changes)
         return self.catalog().get(name)

@@ -168,3 +168,10 @@ def test_a_missing_or_mistyped_value_is_never_easier_than_a_proper_one(some, pro
     for voters in ([], ["a"], ["b"], ["a", "b"]):
         if rules.demand(some, True, odd).is_met(voters, None):
             assert rules.demand(some, True, {"x": proper}).is_met(voters, None)
+
+
+def test_taking_back_an_edit_leaves_the_connectors_setting(desk):
+    desk.put(GET, require_approval=["act"])
+    desk.edit(require_approval=False)
+    desk.edit(require_approval=None)
+    assert desk.policy.require_approval
