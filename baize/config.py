@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from io import StringIO
 from pathlib import Path
@@ -16,6 +16,7 @@ from baize import documents, variables
 from baize.channels.inbox.settings import InboxChannel
 from baize.connectors.settings import DeclaredConnector
 from baize.errors import Invalid
+from baize.jsontext import Json
 from baize.model.settings import ModelSettings
 from baize.runs.settings import DEFAULT_MODEL, Agent, Id, RunSettings
 
@@ -30,6 +31,7 @@ class Config(RunSettings):
     model: ModelSettings | None = Field(None, description="The model named `default`.")
     models: dict[Id, ModelSettings] = Field({}, description="More models, by the name that agents use.")
     agents: list[Agent] = Field([])
+    skills_dir: Path | None = Field(None, description="Holds a folder with a SKILL.md for each skill.")
     connectors: list[DeclaredConnector] = Field([])
     inbox: list[InboxChannel] = Field([], description="Channels for signed webhooks.")
 
@@ -93,8 +95,8 @@ def locate(path: Path | None = None) -> Path:
     return (path or Path(os.environ.get("BAIZE_CONFIG") or DEFAULT_FILE)).absolute()
 
 
-def load(path: Path | None = None) -> Config:
-    """Raises Invalid, naming the file and the key."""
+def load(path: Path | None = None, adapt: Callable[[Json, Mapping[str, str]], Json] | None = None) -> Config:
+    """Raises Invalid, naming the file and the key. `adapt` gets the file as written, and the variables."""
     path = locate(path)
     try:
         written = documents.parse(path.read_bytes(), path.name)
@@ -111,7 +113,7 @@ def load(path: Path | None = None) -> Config:
         # A key whose entries are all commented out reads as null.
         given = {
             key: variables.expand(value, key, environment)
-            for key, value in written.items()
+            for key, value in (adapt(written, environment) if adapt else written).items()
             if value is not None
         }
         config = Config.model_validate(given)

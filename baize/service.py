@@ -18,10 +18,12 @@ from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
 from baize.model.client import Model
 from baize.runs.agents import Agents
+from baize.runs.callbacks import Callbacks
 from baize.runs.decisions import Decisions
 from baize.runs.dispatcher import Dispatcher
 from baize.runs.kit import Kits
 from baize.runs.service import Runs
+from baize.skills.service import Skills
 from baize.store.database import Store
 from baize.store.feed import Feed
 from baize.tools.masking import Masker
@@ -38,10 +40,10 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
     host = Host(store, vault, config.public_url, config.folder, config.environment)
     connectors = cleanup.enter_context(closing(Connectors(host, config.connectors)))
     models = {name: cleanup.enter_context(closing(Model(model))) for name, model in config.models.items()}
-    none = {}
-    agents = Agents(store, config.agents, models, lambda: none)
+    skills = Skills(store, config.skills_dir)
+    agents = Agents(store, config.agents, models, skills.current)
     masker = Masker(config.mask_keys)
-    kits = Kits(agents, models, registry, lambda: none, connectors.invoker, masker)
+    kits = Kits(agents, models, registry, skills.current, connectors.invoker, masker)
     dispatcher = cleanup.enter_context(closing(Dispatcher(store, kits.get, config)))
     runs = Runs(store, feed, agents, dispatcher)
     corpus = Corpus(store, config.mask_keys, config.environment)
@@ -56,9 +58,11 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         connectors=connectors,
         masker=masker,
         agents=agents,
+        skills=skills,
         kits=kits,
         dispatcher=dispatcher,
         runs=runs,
+        callbacks=Callbacks(store, runs, Masker(config.mask_keys), connectors),
         inbox=Inbox(store, runs, config.inbox, config.mask_keys),
         decisions=Decisions(store, dispatcher, kits.get, config.approval_ttl_s),
         corpus=corpus,
@@ -69,6 +73,7 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
 def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]]:
     """The application, and what to call first when the worker is told to stop."""
     parts = build(config, cleanup)
+    parts.skills.check(config.agents)
     parts.inbox.check(parts.agents)
     parts.connectors.start()
     if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):

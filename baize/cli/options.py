@@ -1,9 +1,9 @@
 """What commands share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,7 +22,7 @@ config_option = click.option(
 )
 
 
-def load_config(file: Path | None) -> "Config":
+def load_config(file: Path | None, adapt: Callable[..., Any] | None = None) -> "Config":
     """Patches first, as deadlines need gevent's sockets and `ssl` must not be imported before them."""
     from gevent import monkey
 
@@ -30,7 +30,7 @@ def load_config(file: Path | None) -> "Config":
 
     from baize import config
 
-    return config.load(file)
+    return config.load(file, adapt)
 
 
 @contextmanager

@@ -42,6 +42,24 @@ def events_of(messages: Any, error_pattern: Any = None) -> list[Json]:
     return events
 
 
+def opening_of(messages: list[Json]) -> Json | None:
+    """The input snapshot of the last user message that was answered. `events_of` has checked the messages.
+
+    `scored_history` says that the case's events begin with those of the history.
+    """
+    roles = [message["role"].lower() for message in messages]
+    answered = roles[: len(roles) - roles[::-1].index("assistant")]
+    if "user" not in answered:
+        return None
+    start = len(answered) - 1 - answered[::-1].index("user")
+    earlier = zip(roles[:start], messages, strict=False)
+    history = [message | {"role": role} for role, message in earlier if role not in ("system", "developer")]
+    content = messages[start].get("content")
+    parts = content if isinstance(content, list) else [{"text": content}]
+    text = "".join(str(part.get("text") or "") for part in parts if isinstance(part, dict))
+    return {"input": text, "history": history, "scored_history": True}
+
+
 def _assistant(message: Json, turn: int, where: str) -> Iterator[Json]:
     text = _text(message.get("content"), where)
     legacy = message.get("function_call")

@@ -10,7 +10,7 @@ from baize import documents, jsontext
 from baize.documents import MAX_BYTES
 from baize.errors import Invalid, Refusal
 from baize.evidence.case import Case
-from baize.evidence.messages import events_of
+from baize.evidence.messages import events_of, opening_of
 from baize.evidence.report import Result
 from baize.evidence.scoring import score
 from baize.evidence.timeline import Event
@@ -85,7 +85,10 @@ def package_of(given: Any, source: str) -> Package:
             raise Invalid(f"{unknown[0]}: does not belong here; {_SHAPE}")
         case = Case.read(given["case"], "case")
         if "messages" in given:
-            return Package(case, [*events_of(given["messages"], given.get("error_pattern"))], source)
+            events = events_of(given["messages"], given.get("error_pattern"))
+            if opening := opening_of(given["messages"]):
+                case = case.model_copy(update={"input_snapshot": opening | (case.input_snapshot or {})})
+            return Package(case, [*events], source)
         if not isinstance(given.get("events"), list):
             raise Invalid(f"events: should be a list of events; {_SHAPE}")
         return Package(case, given["events"], source)

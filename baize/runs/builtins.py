@@ -26,6 +26,8 @@ def search_tools(journal: Journal, kit: Kit, arguments: Json) -> Json:
 
 def read_result(journal: Journal, kit: Kit, arguments: Json) -> Json:
     content = whole_result(journal.store, journal.run, _text(arguments, "call_id"))
+    if content is None and kit.recall:
+        return kit.recall(arguments)
     if content is None:
         raise Invalid("No result with that call_id was cut. Copy it from `_cut`.")
     return select(content, arguments, kit.budget)

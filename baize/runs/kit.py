@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from baize.errors import Invalid
+from baize.jsontext import Json
 from baize.model.client import Model
 from baize.outbound.request import Request
 from baize.runs.agents import Agents
@@ -26,6 +27,8 @@ class Kit:
     skills: Mapping[str, Skill]
     invoker: Callable[[str], Invoker]  # By connector id.
     masker: Masker
+    # In a replay, answers `read_result` for a result of which the case holds only the cut form.
+    recall: Callable[[Json], Json] | None = None
 
     @property
     def budget(self) -> int:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class Reader:
-    """Queries run on the hub and are read to their end, so each must be quick and bounded."""
+    """Queries run on the hub, so each must be quick and bounded."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -34,12 +34,15 @@ class Reader:
         return self._connection.execute(sql, values).fetchall()
 
     def one(self, sql: str, *values: object) -> Row | None:
-        rows = self._connection.execute(sql, values).fetchall()
-        return rows[0] if rows else None
+        """The first row. The rest are not read."""
+        cursor = self._connection.execute(sql, values)
+        row: Row | None = cursor.fetchone()
+        cursor.close()
+        return row
 
     def value(self, sql: str, *values: object) -> Any:
-        rows = self._connection.execute(sql, values).fetchall()
-        return rows[0][0] if rows else None
+        row = self.one(sql, *values)
+        return row[0] if row else None
 
 
 class Tx(Reader):

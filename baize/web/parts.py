@@ -9,10 +9,12 @@ from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
 from baize.model.client import Model
 from baize.runs.agents import Agents
+from baize.runs.callbacks import Callbacks
 from baize.runs.decisions import Decisions
 from baize.runs.dispatcher import Dispatcher
 from baize.runs.kit import Kits
 from baize.runs.service import Runs
+from baize.skills.service import Skills
 from baize.store.database import Store
 from baize.store.feed import Feed
 from baize.tools.masking import Masker
@@ -33,9 +35,11 @@ class Parts:
     connectors: Connectors
     masker: Masker
     agents: Agents
+    skills: Skills
     kits: Kits
     dispatcher: Dispatcher
     runs: Runs
+    callbacks: Callbacks
     inbox: Inbox
     decisions: Decisions
     corpus: Corpus
