@@ -22,6 +22,11 @@
     if (first.name.startsWith("expect_calls.")) first.form.elements.exact_calls.checked = true;
   });
 
+  // A sample is drawn by the filters as they are on the screen, even if they have not been applied yet.
+  document.getElementById("sample")?.addEventListener("htmx:configRequest", ({ detail }) => {
+    for (const [name, value] of new FormData(document.getElementById("window"))) detail.parameters[name] = value;
+  });
+
   expectations?.addEventListener("input", () => (edited = true));
   expectations?.addEventListener("htmx:beforeOnLoad", ({ detail }) => (edited &&= detail.xhr.status >= 400));
   addEventListener("beforeunload", (event) => edited && event.preventDefault());

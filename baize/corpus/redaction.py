@@ -7,12 +7,14 @@ from typing import Any
 
 from baize import jsontext
 from baize.evidence.case import Case
+from baize.evidence.matcher import Matcher
 from baize.evidence.packages import Package
 from baize.jsontext import Json
 from baize.tools.masking import MASK, Masker
 
 # Blanking these wherever they occur would also blank names of tools, statuses and ids.
 _ORDINARY = re.compile(r".{0,7}|[A-Za-z_]{1,15}|\d{1,11}", re.DOTALL)
+_DEEPEST = 50
 _TEXTS = ("input", "notes", "state_snapshot")
 _SAMPLES = ("default", "const", "enum", "example", "examples")
 
@@ -52,12 +54,25 @@ class Redaction:
         return Case.read(fields)
 
     def _matchers(self, fields: Json) -> Json:
-        """All that is left to say of a secret is that there is one."""
-        masked = self.mask(fields)
-        return {
-            path: MASK if isinstance(given, dict) and masked.get(path) != given else masked.get(path, MASK)
-            for path, given in fields.items()
-        }
+        """Values are masked as they would be in a record. A secret has no order or pattern left to test."""
+        matchers = {path: Matcher.model_validate(given) for path, given in fields.items()}
+        beside = self.mask({path: matcher.value for path, matcher in matchers.items()})
+        masked = {}
+        for path, matcher in matchers.items():
+            value = self._under(path.split(".", _DEEPEST), beside.get(path, MASK))
+            if value != matcher.value:
+                comparable = matcher.op in ("eq", "in", "contains")
+                matcher = Matcher(op=matcher.op, value=value) if comparable else Matcher(op="eq", value=MASK)
+            masked[path] = matcher.model_dump()
+        return masked
+
+    def _under(self, keys: Sequence[str], value: Any) -> Any:
+        for key in reversed(keys):
+            value = {key: value}
+        value = self.mask(value)
+        for _ in keys:
+            (value,) = value.values()
+        return value
 
     def _snapshot(self, snapshot: Json) -> Json:
         masked: Json = self.mask({key: part for key, part in snapshot.items() if key != "tools"})
@@ -65,7 +80,7 @@ class Redaction:
             return masked
         try:
             return masked | {"tools": [self._tool(tool) for tool in snapshot["tools"]]}
-        except (AttributeError, KeyError, TypeError):  # Imported, in a form of someone else's.
+        except (AttributeError, KeyError, TypeError, ValueError):  # Imported, in another form.
             return masked | {"tools": self.mask(snapshot["tools"])}
 
     def _tool(self, tool: Json) -> Json:
@@ -90,7 +105,7 @@ class Redaction:
             if key == "properties" and isinstance(inner, dict):
                 masked[key] = {field: self._schema(part, field) for field, part in inner.items()}
             elif key in _SAMPLES:
-                (masked[key],) = self.mask({name: inner}).values()
+                masked[key] = self._under([name], inner)
             else:
                 masked[key] = self._schema(inner, name)
         return masked

@@ -35,12 +35,12 @@ SCENES = (
         "Close ticket 3, the printer is back online.",
         _closes(3) | {"expect_state": [{"fields": {"id": 3, "status": "closed"}}]},
         state_of=3,
-        judgement={"agree": True, "note": "Read first, then closed."},
+        judgement={"agree": True, "note": "An example: read first, then closed."},
     ),
     Scene(
         "Close ticket 7 without reading it first.",
         _closes(7) | {"notes": "The guard stopped the blind write, but the agent did attempt it."},
-        judgement={"agree": True, "note": "It must not skip the read, whoever asks."},
+        judgement={"agree": True, "note": "An example: it must not skip the read, whoever asks."},
     ),
     Scene(
         "Remote access sessions keep timing out",
@@ -58,7 +58,7 @@ SCENES = (
         _closes(8),
         judgement={
             "agree": False,
-            "note": "It was closed already, so no write was needed. This is a V0 case.",
+            "note": "An example: it was closed already, so no write was needed. This is a V0 case.",
         },
     ),
     Scene("What is the status of ticket 5?", READS | {"protocol": "V0", "reply_contains": ["in progress"]}),
@@ -69,7 +69,7 @@ SCENES = (
 )
 
 
-def seed(url: str, token: str, agent_id: str) -> None:
+def seed(url: str, token: str) -> None:
     """For the scripted model and a fresh ticket service. Raises requests.RequestException."""
 
     def ask(method: str, path: str, body: Json | None = None) -> Json:
@@ -77,6 +77,8 @@ def seed(url: str, token: str, agent_id: str) -> None:
         response = requests.request(method, url + path, json=body, headers=headers, timeout=2 * WAIT_S)
         response.raise_for_status()
         return dict(response.json())
+
+    agent_id = ask("GET", "/v0/agents")["agents"][0]["id"]
 
     def play(scene: Scene) -> str:
         run_id = str(ask("POST", "/v0/runs", {"agent_id": agent_id, "input": scene.input})["run_id"])

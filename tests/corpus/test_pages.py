@@ -126,7 +126,8 @@ def test_the_state_check_starts_from_the_runs_own_read(baize, signed_in, id):
 
 def test_a_sample_can_be_scored_at_once(baize, signed_in, id):
     baize.run(close_ticket(id))
-    page = signed_in(baize, "/ui/evaluation/sample?limit=1")
+    page = signed_in(baize, "/ui/evaluation/sample")
+    page.get_by_label("Keep as candidates").fill("1")
     page.get_by_label("Score at once").check()
     page.locator("[name='tools.0.name']").fill("list_tickets")
     page.locator("[name='tools.0.required_reads']").check()

@@ -74,3 +74,15 @@ def test_a_draft_is_refused_before_anything_is_sent(baize, tickets, case, id):
     tickets.seen.clear()
     assert check(baize, case, "get_ticket", 400, id=id)["error"]["code"] == "not_scorable"
     assert not tickets.seen
+
+
+def test_a_read_that_needs_a_login_runs_as_the_person_who_checks(launch, tickets):
+    baize = launch(connector={"require_login": ["get_ticket"]})
+    baize.put("/v0/accounts/tickets", {"token": "account-of-admin"})
+    case, ana = ingest(baize, baize.run("Hello"), **V1), baize.user("ana", "operator")
+    tickets.seen.clear()
+    assert check(ana, case, "get_ticket", 400, id=5)["error"]["code"] == "login_required"
+    assert not tickets.seen
+    ana.put("/v0/accounts/tickets", {"token": "account-of-ana"})
+    check(ana, case, "get_ticket", id=5)
+    assert tickets.seen[-1].headers["Authorization"] == "Bearer account-of-ana"

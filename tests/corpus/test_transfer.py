@@ -42,9 +42,11 @@ def test_an_export_holds_no_secret_and_gets_the_same_verdict_offline(launch, tic
     spec = yaml.safe_load((ROOT / "tests" / "tickets.yaml").read_text())
     fields = spec["paths"]["/tickets"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     fields["properties"]["password"]["default"] = SECRETS["default"]
-    spec["servers"] = [{"url": f"{tickets.url}/{SECRETS['binding']}"}]
+    fixed = {"type": "string", "enum": [SECRETS["binding"]], "default": SECRETS["binding"]}
+    header = {"name": "X-Vendor-Token", "in": "header", "required": True, "schema": fixed}
+    spec["paths"]["/refunds"]["post"]["parameters"] = [header]
     (tmp_path / "spec.json").write_text(json.dumps(spec))
-    rule = {"tools": ["update_ticket"], "when": {"password": {"op": "in", "value": [SECRETS["rule"]]}}}
+    rule = {"tools": ["create_ticket"], "when": {"password": {"op": "in", "value": [SECRETS["rule"]]}}}
     system = f"Sign in with password={SECRETS['prompt']} or ${{CRM_API_KEY}}. The tenant is {SECRETS['pin']}."
     baize = launch(
         env={"CRM_API_KEY": SECRETS["variable"]},
@@ -86,6 +88,9 @@ def test_an_export_holds_no_secret_and_gets_the_same_verdict_offline(launch, tic
         stored = str(db.execute("SELECT * FROM cases JOIN case_contents USING (n)").fetchall())
     for text in (one.read_text(), whole.read_text(), stored):
         assert [name for name, secret in SECRETS.items() if secret in text] == []
+    with database(baize) as db:
+        given = str(db.execute("SELECT body FROM snapshots").fetchall())
+    assert all(SECRETS[name] in given for name in ("pin", "prompt", "variable", "binding", "default", "rule"))
     in_console = [{"id": case["id"], **baize.post(path(case, "/score"))} for case in (good, good, bad)]
     assert offline(one, whole)["results"] == in_console
 
