@@ -23,6 +23,7 @@ from baize import config, jsontext
 from baize.access.users import Users
 from baize.demo import model as scripted
 from baize.demo import tickets
+from baize.demo.seed import seed
 from baize.jsontext import Json
 from baize.store.database import Store
 
@@ -33,6 +34,7 @@ SIGN = "import hmac,sys; print(hmac.digest(*map(str.encode, sys.argv[1:]), 'sha2
 
 
 def run(folder: Path, listen: str, model: Json | None) -> int:
+    first = not (folder / "tickets.db").exists()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     samples, file = _serve_samples(folder), folder / "baize.yaml"
     file.write_text(yaml.safe_dump(_settings(folder, listen, samples, model), sort_keys=False))
@@ -44,6 +46,9 @@ def run(folder: Path, listen: str, model: Json | None) -> int:
         signal.signal(stop, lambda *_: server.terminate())
     try:
         if _is_up(server, settings.public_url):
+            if first and not model:
+                print("Making a few runs, good and bad, for the Evaluation pages.", flush=True)
+                seed(settings.public_url, settings.environment["BAIZE_ADMIN_TOKEN"])
             print(_welcome(settings, samples), flush=True)
         return server.wait()
     finally:
