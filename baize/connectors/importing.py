@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from baize import jsontext
 from baize.connectors import kinds, schemes, settings_secrets, stored
-from baize.connectors.discovery import Facts
+from baize.connectors.discovery import Discovery, Facts
 from baize.connectors.line import Host, Line
 from baize.connectors.settings import ConnectorSettings
 from baize.connectors.stored import Stored
@@ -49,7 +49,12 @@ class _Undo(Exception):
 
 
 def discover(
-    host: Host, id: str, settings: ConnectorSettings, sealed: str | None = None, upload: bytes | None = None
+    host: Host,
+    id: str,
+    settings: ConnectorSettings,
+    sealed: str | None = None,
+    upload: bytes | None = None,
+    announced: Discovery | None = None,
 ) -> Import:
     """Raises Down or Invalid. Stores nothing."""
     before, (shape, terms) = stored.find(host.store, id), _digests(settings)
@@ -57,7 +62,7 @@ def discover(
     same = before if before and before.shape == shape and before.terms == terms else None
     known = registry.contracts_of(host.store, id) if same else []
     with closing(Line(id, settings, host, same.facts if same else None, upload=upload)) as line:
-        found = kinds.discover(line)
+        found = announced or kinds.discover(line)
     contracts, facts = (found.contracts, found.facts) if found else (known, line.facts)
     schemes.check(settings.auth.schemes, facts.security_schemes)
     listing = same.listing if same and not found else jsontext.digest(contracts)

@@ -10,7 +10,7 @@ from baize.access.vault import Vault
 from baize.connectors import replies, schemes, settings_secrets
 from baize.connectors.accounts import Accounts
 from baize.connectors.credentials import Credential
-from baize.connectors.discovery import Down, Facts
+from baize.connectors.discovery import Discovery, Down, Facts
 from baize.connectors.operation_server import origin
 from baize.connectors.schemes import Schemes, Security
 from baize.connectors.settings import ConnectorSettings
@@ -44,14 +44,14 @@ class Line:
         facts: Facts | None = None,
         *,
         upload: bytes | None = None,
-        tools_changed: Callable[[], object] = lambda: None,
+        tools_changed: Callable[[Discovery], object] = lambda found: None,
     ) -> None:
         self.id = id
         self.settings = settings
         self.host = host
         self.facts = facts or Facts()
         self.upload = upload
-        self.tools_changed = tools_changed  # Has the tools discovered again, in the background.
+        self.tools_changed = tools_changed  # Has a server's new list stored, in the background.
         self.http = Http(settings.tls)
         self.accounts = Accounts(host.store, host.vault)
         own = (

@@ -13,7 +13,7 @@ from gevent.pool import Group
 from baize import jsontext
 from baize.connectors import importing, kinds, settings_api, stored
 from baize.connectors.accounts import Accounts
-from baize.connectors.discovery import Down
+from baize.connectors.discovery import Discovery, Down
 from baize.connectors.line import Host, Line
 from baize.connectors.settings import ConnectorSettings, DeclaredConnector
 from baize.connectors.stored import FILE, Stored
@@ -68,7 +68,7 @@ class Connectors:
         self._open: dict[str, _Open] = {}
         self._unclosed: set[_Open] = set()
         self._background = Group()
-        self._outdated: dict[str, bool] = {}  # Being imported again; True if it must be once more.
+        self._announced: dict[str, tuple[str | None, Discovery] | None] = {}  # Lists yet to be stored.
 
     def invoker(self, id: str) -> Invoker:
         """As of the catalog's current version. Never raises, and never yields."""
@@ -109,15 +109,15 @@ class Connectors:
 
     def line(self, id: str) -> Line:
         """A new one, for the caller to close."""
-        row = self.row(id)
-        return Line(id, self._in_force(row), self.host, row.facts, tools_changed=partial(self._outdate, id))
+        row, announce = self.row(id), partial(self._announce, id, self._revisions.get(id))
+        return Line(id, self._in_force(row), self.host, row.facts, tools_changed=announce)
 
-    def reimport(self, id: str, actor: str) -> CatalogDiff:
+    def reimport(self, id: str, actor: str, announced: Discovery | None = None) -> CatalogDiff:
         """With the settings as they are. Raises a Refusal, and then nothing has changed."""
         row = self.row(id)
         settings = self._in_force(row)
         upload = settings_api.stored_upload(self.host, id)
-        found = importing.discover(self.host, id, settings, row.sealed, upload)
+        found = importing.discover(self.host, id, settings, row.sealed, upload, announced)
         self._refuse_a_move(row, found)
         with self._store.write() as tx:
             if not (now := stored.find(tx, id)) or now.sealed != row.sealed:
@@ -211,22 +211,24 @@ class Connectors:
             with suppress(Unavailable), self._store.write() as tx:
                 stored.set_problem(tx, id, problem)
 
-    def _outdate(self, id: str) -> None:
-        if id not in self._outdated:
+    def _announce(self, id: str, revision: str | None, found: Discovery) -> None:
+        if id not in self._announced:
             self._background.spawn(self._catch_up, id)
-        self._outdated[id] = True
+        self._announced[id] = revision, found
 
     def _catch_up(self, id: str) -> None:
         try:
-            while self._outdated[id]:
-                self._outdated[id] = False
+            while latest := self._announced[id]:
+                self._announced[id] = None
+                revision, found = latest
                 try:
-                    self.reimport(id, f"connector:{id}")
+                    if revision == stored.revisions(self._store).get(id):  # Or it is of a former server.
+                        self.reimport(id, f"connector:{id}", found)
                 except Refusal as refusal:
                     self._note(id, refusal)
                 gevent.sleep(1)  # A server that keeps announcing changes costs one import a second.
         finally:
-            del self._outdated[id]
+            del self._announced[id]
 
 
 def _is_local(settings: ConnectorSettings) -> bool:
