@@ -100,9 +100,9 @@ on("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
 
 Idiomorph.defaults.ignoreActiveValue = true;
 Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
-Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.matches?.("[data-touched]");
+Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.matches?.("[data-keep]");
 Idiomorph.defaults.callbacks.beforeNodeRemoved = (node) => !node.matches?.(".refusal");
-on("input", ({ target }) => target.setAttribute("data-touched", ""));
+on("input", ({ target }) => target.setAttribute("data-keep", ""));
 
 // The count of waiting approvals
 
@@ -133,7 +133,7 @@ on("change", ({ target }) => target.matches(".filters select") && target.form.re
 on("keydown", (event) => {
   const { target, key } = event;
   if (target.matches("input, textarea, select")) {
-    if (key === "Enter" && (event.ctrlKey || event.metaKey)) target.form?.requestSubmit();
+    if (key === "Enter" && (event.ctrlKey || event.metaKey)) target.closest("form:not(.decide)")?.requestSubmit();
   } else if ((key === "j" || key === "k") && !(event.ctrlKey || event.metaKey || event.altKey)) {
     const items = all("a.item");
     items[Math.max(0, items.indexOf(target) + (key === "j" ? 1 : -1))]?.focus();

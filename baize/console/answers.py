@@ -22,6 +22,12 @@ def go(url: str, notice: str | None = None) -> Response:
     return response
 
 
+def changed(url: str) -> Response:
+    """Has the page poll at once, and so show the change where it stands. Without htmx, goes to `url`."""
+    response: Response = make_response("", 204, trigger="refresh") if by_htmx() else go(url)
+    return response
+
+
 def last(fragment: str) -> Response:
     """The answer to a poll after which there is nothing more to poll for."""
     return Response(fragment, STOP_POLLING)

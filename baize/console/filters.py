@@ -9,6 +9,7 @@ import regex
 from markupsafe import Markup, escape
 
 from baize import jsontext
+from baize.runs.card import Shown
 from baize.store.stamps import moment
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def duration(seconds: float) -> str:
 
 def visible(value: object) -> Markup:
     """Each character that cannot be seen becomes a mark with its code point."""
-    return _marked(escape(str(value)))
+    html = str(escape(str(value)))
+    return Markup(UNSEEN.sub(lambda found: f'<mark class="unseen">U+{ord(found[0]):04X}</mark>', html))
 
 
 def markdown(text: str) -> Markup:
@@ -49,8 +51,15 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def _marked(html: str) -> Markup:
-    return Markup(UNSEEN.sub(lambda found: f'<mark class="unseen">U+{ord(found[0]):04X}</mark>', html))
+def tersely(value: object, most: int = 100) -> str:
+    """One line that stands for a value which is shown whole elsewhere."""
+    text = value if isinstance(value, str) else jsontext.dumps(value)
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def as_sent(request: Shown) -> str:
+    head = [f"{request.method} {request.url}", *(f"{name}: {value}" for name, value in request.headers.items())]
+    return "\n".join(head if request.body is None else [*head, "", request.body])
 
 
 @cache
@@ -75,6 +84,8 @@ ALL: dict[str, Callable[..., Any]] = {
     "visible": visible,
     "markdown": markdown,
     "counted": counted,
+    "tersely": tersely,
+    "as_sent": as_sent,
     "json": lambda value: jsontext.dumps(value, indent=2),
     "number": lambda value: f"{value:,}",
 }
