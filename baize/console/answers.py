@@ -34,7 +34,8 @@ def last(fragment: str) -> Response:
 
 
 def take_notice() -> str:
-    g.notice = notice = unquote(request.cookies.get(NOTICE, ""))
+    """A poll of the page that is being left must not take it."""
+    g.notice = notice = "" if by_htmx() else unquote(request.cookies.get(NOTICE, ""))
     return notice
 
 

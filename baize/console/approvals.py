@@ -73,7 +73,9 @@ def decide(parts: Parts, user: User, id: str, body: Answer) -> Response:
         except Refusal as refusal:
             if not done:
                 raise
-            raise Conflict(f"Only the first {done} of {len(ids)} got your approval. {refusal.message}") from None
+            raise Conflict(
+                f"Only the first {done} of {len(ids)} got your approval. {refusal.message}"
+            ) from None
     return changed(url_for(".show", id=id))
 
 
@@ -88,7 +90,9 @@ def edit(parts: Parts, user: User, id: str, body: Edit) -> Response:
     fields = _fields(parts, approvals.get(parts.store, id))
     arguments = editing.edited(fields, request.form, body.left_out)
     run = _run_of(parts, user, id)
-    _decide(parts, user, run, decision=Choice.APPROVE, comment=body.comment, approval_id=id, arguments=arguments)
+    _decide(
+        parts, user, run, decision=Choice.APPROVE, comment=body.comment, approval_id=id, arguments=arguments
+    )
     return changed(url_for(".show", id=id))
 
 

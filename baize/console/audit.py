@@ -22,7 +22,9 @@ class Export(AuditExport, str_strip_whitespace=True):
 
 @routes("GET /ui/audit", May.SEE_ALL)
 def index(parts: Parts, query: AuditQuery) -> str:
-    return render_template("audit/index.html", found=audit.search(parts.store, query, query.limit, query.cursor))
+    return render_template(
+        "audit/index.html", found=audit.search(parts.store, query, query.limit, query.cursor)
+    )
 
 
 @routes("GET /ui/audit/export", May.SEE_ALL)

@@ -49,7 +49,9 @@ class Argument:
         try:
             return typed if self.is_text else jsontext.loads(typed)
         except ValueError:
-            raise Invalid('Write a number, true, false, null, or JSON such as ["a", "b"].', field=self.input) from None
+            raise Invalid(
+                'Write a number, true, false, null, or JSON such as ["a", "b"].', field=self.input
+            ) from None
 
     @property
     def _types(self) -> list[str]:

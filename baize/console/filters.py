@@ -58,7 +58,10 @@ def tersely(value: object, most: int = 100) -> str:
 
 
 def as_sent(request: Shown) -> str:
-    head = [f"{request.method} {request.url}", *(f"{name}: {value}" for name, value in request.headers.items())]
+    head = [
+        f"{request.method} {request.url}",
+        *(f"{name}: {value}" for name, value in request.headers.items()),
+    ]
     return "\n".join(head if request.body is None else [*head, "", request.body])
 
 

@@ -68,7 +68,9 @@ def show(parts: Parts, user: User, id: str) -> str:
 @routes("GET /ui/runs/<id>/live", May.ENTER)
 def live(parts: Parts, user: User, id: str, query: Seen) -> str | None:
     run = parts.runs.get(id, user)
-    return render_template("runs/live.html", line=timeline(parts, run)) if query.is_behind(parts, run) else None
+    return (
+        render_template("runs/live.html", line=timeline(parts, run)) if query.is_behind(parts, run) else None
+    )
 
 
 @routes("GET /ui/runs/<id>/calls/<call_id>", May.ENTER)

@@ -82,7 +82,11 @@ class Timeline:
 
 def timeline(parts: Parts, run: Run) -> Timeline:
     found = events.of_run(parts.store, run.id)
-    told = [Step(event.seq, event.type, event.at, event.data) for event in found if not event.ends or event.type == "hitl.rejected"]
+    told = [
+        Step(event.seq, event.type, event.at, event.data)
+        for event in found
+        if not event.ends or event.type == "hitl.rejected"
+    ]
     calls = calls_of({"type": step.type, "data": step.data} for step in told)
     draft = _draft(parts, run)
     return Timeline(

@@ -35,7 +35,9 @@ def change(id, **fields):
 
 def test_a_card_shows_the_change_and_one_click_sends_it_once(card, tickets, id):
     page, _ = card(change(id, status="closed", priority=1, queue="hardware"))
-    expect(page.get_by_role("link", name=f"Printer {id}")).to_have_attribute("href", f"{tickets.url}/view/{id}")
+    expect(page.get_by_role("link", name=f"Printer {id}")).to_have_attribute(
+        "href", f"{tickets.url}/view/{id}"
+    )
     rows = ["Now: open → New: closed", "1 already so", "Now: unknown → New: hardware"]
     expect(page.locator(".changes > dd")).to_have_text([re.compile(row.replace(" ", r"\s*")) for row in rows])
     look(page, "card")
@@ -43,7 +45,9 @@ def test_a_card_shows_the_change_and_one_click_sends_it_once(card, tickets, id):
     expect(page.get_by_text(f"PATCH {tickets.url}/tickets/{id}")).to_be_visible()
     page.get_by_role("button", name="Approve", exact=True).dblclick()
     expect(page.locator("#verdict")).to_contain_text("The write: applied")
-    assert [seen.json for seen in tickets.writes(id)] == [{"status": "closed", "priority": 1, "queue": "hardware"}]
+    assert [seen.json for seen in tickets.writes(id)] == [
+        {"status": "closed", "priority": 1, "queue": "hardware"}
+    ]
     page.reload()
     expect(page.locator("#verdict")).to_contain_text("Approved by admin")
     look(page, "card-decided")
@@ -51,7 +55,15 @@ def test_a_card_shows_the_change_and_one_click_sends_it_once(card, tickets, id):
 
 def test_nothing_on_a_card_is_hidden(card, tickets, id):
     tickets.ticket(id)["title"] = "三楼打印机离线，" * 12
-    page, _ = card(change(id, title="A\u202eB\u200b\x1b", queue="很长 " * 900, assignees=["李雷", "x" * 120], password="hunter2"))
+    page, _ = card(
+        change(
+            id,
+            title="A\u202eB\u200b\x1b",
+            queue="很长 " * 900,
+            assignees=["李雷", "x" * 120],
+            password="hunter2",
+        )
+    )
     expect(page.locator(".changes .unseen")).to_have_text(["U+202E", "U+200B", "U+001B"])
     expect(page.locator(".changes")).to_contain_text("2,700 characters")
     assert "hunter2" not in page.locator(".changes").inner_html()
@@ -89,7 +101,13 @@ def test_an_edit_changes_only_what_was_touched(baize, card, tickets, id):
     page.get_by_label("assignees").fill('["ana"]')
     press(page, "Approve with these values")
     expect(page.locator("#verdict")).to_contain_text("The write: applied")
-    expected = {"title": "a\r\nb\0", "status": "pending", "priority": 3, "password": "hunter2", "assignees": ["ana"]}
+    expected = {
+        "title": "a\r\nb\0",
+        "status": "pending",
+        "priority": 3,
+        "password": "hunter2",
+        "assignees": ["ana"],
+    }
     assert [seen.json for seen in tickets.writes(id)] == [expected]
 
 
@@ -145,7 +163,11 @@ def test_a_vote_by_someone_else_shows_without_wiping_a_comment(baize, card):
 
 @pytest.mark.parametrize(
     ("answer", "outcome", "sent"),
-    [("It was applied", "applied", 1), ("It was not applied", "not applied", 1), ("Send it again", "applied", 2)],
+    [
+        ("It was applied", "applied", 1),
+        ("It was not applied", "not applied", 1),
+        ("Send it again", "applied", 2),
+    ],
 )
 def test_a_write_in_doubt_is_settled(baize, signed_in, tickets, id, answer, outcome, sent):
     tickets.before = lambda seen: Answer({}, 504) if seen.method == "PATCH" else None

@@ -43,7 +43,9 @@ def test_a_run_is_started_and_followed_to_its_end(baize, signed_in, held, id):
 def test_a_poll_with_nothing_new_is_empty(baize, id):
     run, console = baize.run(close_ticket(id), "waiting_human"), Console(baize)
     page = console.get(f"/ui/runs/{run}").text
-    seen = {name: page.partition(f'name="{name}" value="')[2].partition('"')[0] for name in ("after", "state")}
+    seen = {
+        name: page.partition(f'name="{name}" value="')[2].partition('"')[0] for name in ("after", "state")
+    }
     assert console.get(f"/ui/runs/{run}/live", **seen).status_code == 204
     baize.approve(run)
     assert "Applied" in console.get(f"/ui/runs/{run}/live", **seen).text
@@ -64,12 +66,16 @@ def test_the_record_stands_beside_a_reply_that_claims_more(baize, signed_in, id)
 
 
 def test_what_models_and_services_say_stays_text(baize, signed_in, tickets, id):
-    tickets.ticket(id).update(title="<img src=/x>打印机离线" * 20, log=[f"第 {n} 行 " * 9 for n in range(2000)])
+    tickets.ticket(id).update(
+        title="<img src=/x>打印机离线" * 20, log=[f"第 {n} 行 " * 9 for n in range(2000)]
+    )
     reply = (
         "# 结果\n<script>alert(1)</script> ![x](/ui/x.png) [a](javascript:alert(1))\n\n"
         f"| 工单 | 状态 |\n|--:|:-:|\n| {'W' * 200} | 已关闭 |\n\n```json\n{'x' * 300}\n```\n- one\n- two"
     )
-    run = baize.run(script([call("get_ticket", id=id), call("get_ticket", id=10**7), call("no_" * 60)], reply))
+    run = baize.run(
+        script([call("get_ticket", id=id), call("get_ticket", id=10**7), call("no_" * 60)], reply)
+    )
     page = signed_in(baize, f"/ui/runs/{run}")
     page.locator(".call summary").first.click()
     expect(page.locator(".call").first).to_contain_text("as it was cut for the model")
