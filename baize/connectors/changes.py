@@ -22,7 +22,7 @@ def put(connectors: Connectors, id: str, given: Json, actor: str, upload: bytes 
     found, upload = _import(connectors, id, given, upload)
     sealed_upload = settings_api.sealed_upload(connectors.host, upload) if upload else None
     with connectors.host.store.write() as tx:
-        _require_editable(stored.find(tx, id))
+        require_editable(stored.find(tx, id))
         diff = found.save(tx, actor)
         stored.set_upload(tx, id, sealed_upload)
     return diff
@@ -41,7 +41,7 @@ def change_terms(connectors: Connectors, id: str, terms: Terms, actor: str) -> C
     host = connectors.host
     with host.store.write() as tx:
         row = stored.find(tx, id) or connectors.row(id)
-        _require_editable(row)
+        require_editable(row)
         given = settings_secrets.written(connectors.written(row))
         given |= terms.model_dump(mode="json", exclude_unset=True)
         settings = settings_api.expanded(settings_api.validated(given), host.environment)
@@ -51,11 +51,11 @@ def change_terms(connectors: Connectors, id: str, terms: Terms, actor: str) -> C
 
 def remove(connectors: Connectors, id: str, actor: str) -> None:
     with connectors.host.store.write() as tx:
-        _require_editable(stored.find(tx, id) or connectors.row(id))
+        require_editable(stored.find(tx, id) or connectors.row(id))
         stored.remove(tx, id, actor)
 
 
-def _require_editable(row: Stored | None) -> None:
+def require_editable(row: Stored | None) -> None:
     if row and row.in_file:
         raise Conflict(
             f"The connector {row.id!r} is declared in the configuration file. Change it there, and restart.",
@@ -69,7 +69,7 @@ def _import(
     if not ID.fullmatch(id):
         raise Invalid("id: use up to 64 letters, digits, dots, dashes and underscores.", field="id")
     host, given, row = connectors.host, deepcopy(given), stored.find(connectors.host.store, id)
-    _require_editable(row)
+    require_editable(row)
     earlier, known = _earlier(connectors, row)
     reused = settings_secrets.restore(given, earlier)
     upload = upload or _upload(connectors, id, given.get("spec_content"))

@@ -88,6 +88,9 @@ class Connectors:
             self._unclosed.add(self._open[id])
         return self._open[id].invoker
 
+    def exists(self, id: str) -> bool:
+        return stored.find(self._store, id) is not None
+
     def row(self, id: str) -> Stored:
         if not (row := stored.find(self._store, id)):
             raise NotFound("connector", id)
