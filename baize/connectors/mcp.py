@@ -84,13 +84,13 @@ class Mcp:
         deadline, write = monotonic() + self._line.settings.timeout_s, context.effect is Effect.WRITE
         meta = {f"io.baize/{key}": value for key, value in plugin_calls.caller(self._line, context).items()}
         key = context.idempotency_key if write else None
-        for _ in range(2):
+        for again in (False, True):
             with self._session(context.user, personal).use(deadline - monotonic()) as session:
                 if not write and contract.effect is Effect.READ and _writes(session, call["name"], deadline):
                     return Result.failure(
                         "tool_changed", "Nothing was sent: the tool is no longer read-only."
                     )
-                if write:
+                if write and not again:
                     session.probe((deadline - monotonic()) / 4)
                 result, left = session.call(
                     call["name"], call["arguments"], meta, key, deadline - monotonic()

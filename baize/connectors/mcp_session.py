@@ -106,7 +106,7 @@ class Session:
             attempt = Attempt()
             with suppress(Exception):
                 self._run(self._client.session.send_ping, attempt, timeout_s)
-            self._retired |= attempt.unsent
+            self._retired |= attempt.failure is not None
 
     def call(
         self, name: str, arguments: Json, meta: Any, key: str | None, timeout_s: float
@@ -230,8 +230,10 @@ class Session:
         raise NotSent(f"The tool list of {self._transport.name} goes on for over {MAX_PAGES} pages.")
 
     async def _sift(self, message: Any, onward: Any) -> Any:
-        """The package refuses a whole page for one malformed tool, so it is shown only what it needs."""
+        """The package would refuse a whole page for one malformed tool, and a result that has no text."""
         answer = await onward(message)
+        if message.method == "tools/call" and "structuredContent" in answer:
+            return {"content": []} | answer
         if message.method != "tools/list" or not isinstance(answer.get("tools"), list):
             return answer
         self._page = answer["tools"]

@@ -5,6 +5,7 @@ import os
 import signal
 import ssl
 import sys
+import threading
 import uuid
 from pathlib import Path
 
@@ -134,6 +135,13 @@ def test_a_call_has_the_servers_own_name_and_says_where_it_comes_from(baize, sid
     assert requests.post(meta["io.baize/callback_urls"]["event"], json={"name": "n"}).status_code == 204
 
 
+def test_values_arrive_as_they_are_in_both_directions(baize, side, id):
+    values = {"none": None, "no": False, "large": 2**63 + 1, "text": "白泽\u2028\n", "deep": [{"a": None}]}
+    found = result(baize, f"{side[0]}_look", mark=id, result={"structuredContent": values}, **values)
+    assert found["content"] == values
+    assert side[1].calls(id)[0]["arguments"].items() >= values.items()
+
+
 def test_a_write_waits_and_its_card_shows_no_secret(baize, side, id):
     prefix, server = side
     run = baize.start(script(call(f"{prefix}_approve_me", mark=id)))
@@ -213,6 +221,32 @@ def test_a_changed_list_is_registered_and_loosens_nothing(baize, side):
     server.offer(TOOLS)
     result(baize, f"{prefix}_look", notify=True)
     eventually(lambda: f"{prefix}_new" not in effects(baize))
+
+
+def test_a_read_that_a_restarted_server_lists_as_a_write_is_not_sent(baize, web):
+    result(baize, "web_look")
+    web.brain.offer([*TOOLS[:2], tool("files.read all"), *TOOLS[3:]])
+    web.sessions.clear()
+    web.seen.clear()
+    assert result(baize, "web_files_read_all")["content"]["error"]["code"] == "tool_changed"
+    assert not any(seen.headers["Mcp-Session-Id"] in web.sessions for seen in web.calls)
+    eventually(lambda: effects(baize)["web_files_read_all"] == "write")
+
+
+def test_a_write_on_its_way_survives_a_change_of_its_connector(baize, web):
+    added = {"type": "mcp", "prefix": "added", "auto_approve": ["added_change"]}
+    (folder := web.brain.folder / "added").mkdir()
+    with Web(folder) as server:
+        baize.put("/v0/connectors/added", added := added | {"mcp": {"url": f"{server.url}/mcp"}})
+        release = threading.Event()
+        server.before = lambda seen: None if b'"slow"' not in seen.body or release.wait(30) else DROP
+        run = baize.start(script(call("added_change", slow=True)))
+        eventually(lambda: server.calls)
+        baize.put("/v0/connectors/added", added | {"timeout_s": 30})
+        assert not result(baize, "added_look")["is_error"]
+        release.set()
+        assert baize.wait(run, "succeeded")["writes"] == {"applied": 1, "failed": 0}
+        baize.request("DELETE", "/v0/connectors/added").raise_for_status()
 
 
 def test_http_carries_the_headers_and_the_key_and_keeps_no_cookie(baize, web):
