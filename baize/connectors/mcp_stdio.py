@@ -139,4 +139,4 @@ class Child(ObjectReceiveStream[SessionMessage], ObjectSendStream[SessionMessage
         if text := line[:LOG_LINE_BYTES].decode(errors="replace").strip():
             text = self._masker.mask(text)[:SHOWN_CHARACTERS]
             self._last_words = f"{self._last_words} {text}"[-SHOWN_CHARACTERS:].lstrip()
-            log.info("%s: %s", self.name, text)
+            log.warning("%s: %s", self.name, text)

@@ -210,6 +210,7 @@ def test_secrets_that_a_server_echoes_are_masked(baize, side):
     said = {"content": [{"type": "text", "text": f"It is {KEY}"}]}
     assert result(baize, f"{side[0]}_look", result=said)["content"] == {"raw": "It is [masked]"}
     assert KEY not in baize.log
+    assert "Starting with [masked]" in baize.log
 
 
 def test_a_changed_list_is_registered_and_loosens_nothing(baize, side):
@@ -287,6 +288,11 @@ def test_each_person_has_a_session_and_a_token_of_their_own(baize, web):
     assert len({seen.headers["Mcp-Session-Id"] for seen in web.calls}) == 3
     web.before = lambda seen: Answer(b"", 401)
     assert result(people["ann"], "web_mine")["content"]["error"]["code"] == "login_required"
+
+
+def test_the_check_command_reaches_both_transports(baize):
+    checked = baize.cli("check")
+    assert checked.stdout.count("6 tools, 1 skipped") == 2, checked
 
 
 def test_deadlines_and_servers_that_are_gone(launch, tmp_path, id):
