@@ -11,6 +11,7 @@ from baize.corpus.sampling import Batch, Candidate, RunWindow, Sample
 from baize.corpus.service import Expectations
 from baize.corpus.state import StateRead
 from baize.corpus.transfer import MOST_UPLOAD_BYTES, Export, Imported
+from baize.errors import Invalid
 from baize.evidence.case import Assertions, Case, Code
 from baize.evidence.packages import read_packages
 from baize.evidence.proposal import propose
@@ -193,4 +194,7 @@ def take_in(parts: Parts, user: User, query: ImportQuery) -> Imported:
     """
     suffix = FORMATS.get(request.mimetype.rpartition("/")[2].removeprefix("x-"), "json")
     packages = read_packages(raw_body(), f"body.{suffix}")
-    return transfer.take_in(parts.store, parts.corpus, packages, user.name, replacing=query.replace)
+    tally = transfer.take_in(parts.store, parts.corpus, packages, user.name, replacing=query.replace)
+    if not (tally.created or tally.replaced or tally.skipped):
+        raise Invalid(f"No package is usable. {tally.errors[0]}")
+    return tally

@@ -24,7 +24,7 @@ from baize.jsontext import Json
 from baize.runs import run as runs
 from baize.runs.setup import snapshot
 from baize.store import events
-from baize.store.database import Reader, Store, Tx
+from baize.store.database import Reader, Row, Store, Tx
 from baize.store.pages import Page
 from baize.store.stamps import new_id
 from baize.tools import masking
@@ -182,6 +182,12 @@ class Corpus:
         inputs = fields.pop("input_snapshot", None)
         parts = {"the case": fields, "events": package.events, "input_snapshot": inputs}
         contents = [_limited(*part) for part in parts.items()]
+        # A person judged one run, and an import may bring another under the same id.
+        tx.execute(
+            "UPDATE cases SET ought = NULL WHERE id = ? AND NOT coalesce(run_id = ?, 0)"
+            " AND (SELECT events FROM case_contents WHERE n = cases.n) != ?",
+            *(package.id, package.case.source_run_id, contents[1]),
+        )
         agent = (inputs or {}).get("agent_id")
         n = tx.value(
             "INSERT INTO cases (id, run_id, agent_id, created_at, title, protocol, rules, outcome, passed,"
@@ -228,12 +234,17 @@ class Corpus:
                 last = rows[-1]["n"]
                 self._rescore(rows)
 
-    def _rescore(self, rows: Sequence[Any]) -> None:
+    def _rescore(self, rows: Sequence[Row]) -> None:
         scored = []
-        for row in rows:
+        for id in (row["id"] for row in rows):
             gevent.sleep()
-            if (seen := self._store.value("SELECT version FROM cases WHERE id = ?", row["id"])) is not None:
-                scored.append((*self._row(self._load(row["id"])), row["id"], seen))
+            if not (seen := self._store.one("SELECT title, protocol, version FROM cases WHERE id = ?", id)):
+                continue
+            try:
+                values = self._row(self._load(id))
+            except Invalid:  # Today's rules refuse it, which must not take the whole list down.
+                values = (seen["title"], seen["protocol"], self._rules, Outcome.ERROR, None, "")
+            scored.append((*values, id, seen["version"]))
         if scored:
             with self._store.write() as tx:
                 for values in scored:

@@ -195,3 +195,22 @@ def test_a_deleted_case_is_gone_and_its_run_can_be_ingested_again(baize, id):
     for method, rest in (("GET", ""), ("DELETE", ""), ("PATCH", ""), ("POST", "/score"), ("GET", "/export")):
         assert baize.request(method, path(case, rest), expect=404).json()["error"]["code"] == "case_not_found"
     ingest(baize, run)
+
+
+def test_a_case_that_later_rules_refuse_is_listed_as_an_error(baize):
+    clear(baize)
+    baize.post(f"{EVAL}/import", package("once-valid"))
+    with database(baize) as db:
+        db.execute("UPDATE cases SET rules = 'older'")
+        db.execute("UPDATE case_contents SET fields = json_set(fields, '$.protocol', 'V3')")
+    assert [case["outcome"] for case in baize.get(f"{EVAL}/cases")["items"]] == ["error"]
+
+
+def test_a_judgement_does_not_pass_to_another_run_imported_under_its_id(baize):
+    clear(baize)
+    baize.post(f"{EVAL}/import", package("one", "update_ticket"))
+    baize.patch(f"{EVAL}/cases/one/calibration", {"agree": True})
+    baize.post(f"{EVAL}/import?replace=true", package("one", "update_ticket", required_reads=[]))
+    assert agreement(baize) == [1, 0, 1, 0]
+    baize.post(f"{EVAL}/import?replace=true", package("one", "get_ticket"))
+    assert agreement(baize) == [0, 0, 0, None]

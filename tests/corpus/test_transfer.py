@@ -137,6 +137,7 @@ def test_a_broken_package_is_named_and_the_others_are_kept(baize):
         tally["errors"], ("2: case: protocol", "3: events.0.type", "4: case.id", "7: not"), strict=True
     ):
         assert error.startswith(f"body.jsonl:{start}")
+    assert "body.jsonl:1" in upload(baize, b"{", expect=400)["error"]["message"]
     assert "empty" in upload(baize, b"", expect=400)["error"]["message"]
 
 
