@@ -78,4 +78,4 @@ def take_in(parts: Parts, user: User, body: Upload) -> str:
                 yield Result(name, error=refusal.message)
 
     tally = transfer.take_in(parts.store, parts.corpus, packages(), user.name, replacing=body.replace)
-    return render_template("corpus/imported.html", tally=tally)
+    return render_template("corpus/imported.html", tally=tally, summary=parts.corpus.summary())

@@ -155,6 +155,7 @@ def test_awkward_cases_can_be_imported_shown_and_exported(baize, signed_in, tmp_
     expect(page.locator("#imported")).to_contain_text(
         re.compile(r"6 added.*cases.json\[5\]: case: protocol", re.S)
     )
+    expect(page.locator("#exports")).to_have_text("Export 6 confirmed cases")
     look(page, "corpus-files")
     baize.patch(path(awkward["case"], "/calibration"), {"agree": False, "note": nasty})
     page.get_by_role("link", name="See the cases").click()
