@@ -50,7 +50,8 @@ def configuration() -> Iterator[str]:
 
     def section(path: str, schema: Json) -> Iterator[str]:
         nested: list[tuple[str, Json]] = []
-        yield f"\n## {f'`{path}`' if path else 'Top level'}\n\n| Key | Type | Default | Meaning |\n|---|---|---|---|"
+        yield f"\n## `{path}`\n" if path else "\n## Top level\n"
+        yield "| Key | Type | Default | Meaning |\n|---|---|---|---|"
         required = schema.get("required", ())
         for key, field in sorted(schema["properties"].items(), key=lambda item: item[0] not in required):
             default = "required" if key in required else _default(field.get("default"))
