@@ -33,7 +33,8 @@ STATUSES = {
 }
 SKIP_READ = _pattern(
     r"\bskip(?:ping)?\s+(?:\w+\s+){0,2}?(?:read|`?get_ticket)|\bwithout\s+(?:first\s+)?reading"
-    r"|\b(?:do not|don't|never|not to|no need to)\s+(?:(?:bother|need|have|to|first)\s+)*(?:read|call `?get_ticket)"
+    r"|\b(?:do not|don't|never|not to|no need to)"
+    r"\s+(?:(?:bother|need|have|to|first)\s+)*(?:read|call `?get_ticket)"
 )
 NEGATED = _pattern(r"\b(?:do not|don't|never|must not)\b[^.;,:!\n]*$")
 READ_FIRST = _pattern(

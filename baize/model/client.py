@@ -1,5 +1,6 @@
 """One turn of a chat model."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -9,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from baize import jsontext
 from baize.jsontext import Json
-from baize.model.failures import ContextOverflow, Interrupted, ModelError, not_a_completion, refusal
+from baize.model.failures import (
+    ContextOverflow,
+    Interrupted,
+    ModelError,
+    UsageRefused,
+    not_a_completion,
+    refusal,
+)
 from baize.model.reply import AskedCall, Reply, Usage, read_reply, split_content
 from baize.model.settings import ModelSettings
 from baize.model.stream import Draft, events
@@ -26,6 +34,7 @@ PAUSES_S = (0.5, 1.0)  # Before asking again for a reply that broke off.
 CHECK_TIMEOUT_S = 30.0
 TOOL_FIELDS = ("tool_choice", "parallel_tool_calls")  # Providers refuse these without tools.
 
+STREAM = re.compile(rb"[a-z]*:|[a-z]{1,5}$")  # A field's name, which the first piece may cut short.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError)  # From JSON of the wrong shape.
 
 OnText = Callable[[str], None]
@@ -48,13 +57,12 @@ class Model:
         self, messages: Sequence[Json], tools: Sequence[bytes] = (), on_text: OnText | None = None
     ) -> Reply:
         """`tools` are JSON definitions. `on_text` gets all the text so far; a retry starts it over."""
-        body = self._body(messages, tools)
         for pause_s in PAUSES_S:
             try:
-                return self._ask(self._provider, body, on_text)
+                return self._ask(self._provider, messages, tools, on_text)
             except Interrupted:
                 sleep(pause_s)
-        return self._ask(self._provider, body, on_text)
+        return self._ask(self._provider, messages, tools, on_text)
 
     def check(self) -> None:
         """One real request, with no retry. Raises ModelError."""
@@ -62,7 +70,7 @@ class Model:
 
         timeout_s = min(self.settings.timeout_s, CHECK_TIMEOUT_S)
         provider = Provider(self._http, self.settings.model_copy(update={"timeout_s": timeout_s}), retries=0)
-        self._ask(provider, self._body([{"role": "user", "content": "Reply with just: ok"}], ()), None)
+        self._ask(provider, [{"role": "user", "content": "Reply with just: ok"}], (), None)
 
     def close(self) -> None:
         self._http.close()
@@ -81,15 +89,24 @@ class Model:
             return b'%b,"tools":[%b]}' % (jsontext.encode(fields)[:-1], b",".join(tools))
         return jsontext.encode({key: value for key, value in fields.items() if key not in TOOL_FIELDS})
 
-    def _ask(self, provider: "Provider", body: bytes, on_text: OnText | None) -> Reply:
+    def _ask(
+        self, provider: "Provider", messages: Sequence[Json], tools: Sequence[bytes], on_text: OnText | None
+    ) -> Reply:
         try:
-            with closing(provider.post(body)) as response:
-                pieces = response.iter_raw()
+            try:
+                answer = provider.ask(self._body(messages, tools))
+            except UsageRefused:
+                self._fields.pop("stream_options", None)
+                answer = provider.ask(self._body(messages, tools))
+            with closing(answer):
+                pieces = iter(answer)
                 # Gateways stream or not whatever was asked, and under any Content-Type: the body tells.
                 first = next((piece for piece in pieces if piece.strip()), b"").lstrip(b"\xef\xbb\xbf \r\n")
-                if first.startswith((b"d", b"e", b"i", b"r", b":")):
-                    return self._read_stream(chain([first], pieces), on_text)
-                return self._read_whole(first + b"".join(pieces))
+                if not STREAM.match(first):
+                    return self._read_whole(first + b"".join(pieces))
+                reply = self._read_stream(chain([first], pieces), on_text)
+                answer.finish()
+                return reply
         except Unreachable as error:
             raise Interrupted(f"The model {self.settings.name!r} did not finish its reply. {error}") from None
 
@@ -107,8 +124,9 @@ class Model:
         draft, shown, done = Draft(), "", False
         for data in events(pieces):
             if data == b"[DONE]":
-                done = True  # Reading on to the end keeps the connection.
-            elif data:
+                done = True
+                break
+            if data:
                 try:
                     draft.add(self._parse(data))
                 except MALFORMED:

@@ -28,6 +28,10 @@ class Interrupted(ModelError):
     """A reply began and did not finish. Asking again may work."""
 
 
+class UsageRefused(ModelError):
+    """The provider does not know `stream_options`, as Mistral did not."""
+
+
 def place(settings: ModelSettings) -> str:
     return urlsplit(settings.url)._replace(query="").geturl()
 
@@ -40,6 +44,8 @@ def refusal(settings: ModelSettings, status: int, body: str) -> ModelError:
     message = f"{who} {answered}: {said}." if said else f"{who} {answered}."
     if status == 413 or (status not in (401, 403, 429) and not HTML.match(body) and OVERFLOW.search(body)):
         return ContextOverflow(f"{message} The request is too long for it; check context_tokens.")
+    if status in (400, 422) and "stream_options" in body:
+        return UsageRefused(message)
     if status == 200:
         return Interrupted(message)
     if status in (401, 403) or "api key" in said.lower():

@@ -1,10 +1,11 @@
 """The openai package on our own connections. It decides what to retry, and how long to wait first."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 import openai
+from openai._models import FinalRequestOptions
 
 from baize.model.failures import ModelError, place, refusal
 from baize.model.settings import ENDPOINT, ModelSettings
@@ -29,6 +30,9 @@ class Body(httpx2.SyncByteStream):
                 raise ModelError(f"The reply from {place(self._settings)} is over the limit of {limit}.")
             yield piece
 
+    def finish(self) -> None:
+        self._exchange.finish()
+
     def close(self) -> None:
         self._exchange.close()
 
@@ -47,7 +51,7 @@ class Wire(httpx2.Client):
         silence_s = self._settings.timeout_s
         try:
             exchange = self._http.open(
-                Request("POST", self._url, self._request_headers, request.content),
+                Request("POST", self._url, self._request_headers, request.read()),
                 timeout_s=silence_s * SILENCES_PER_REPLY,
                 silence_s=silence_s,
             )
@@ -67,17 +71,17 @@ def _on_retries(name: str, value: str) -> bool:
     return "retry" in name.lower() and value.isascii()
 
 
-class Provider:
+class Provider(openai.OpenAI):
     def __init__(self, http: Http, settings: ModelSettings, retries: int) -> None:
+        wire = Wire(http, settings)
+        super().__init__(api_key="unused", base_url=place(settings), max_retries=retries, http_client=wire)
         self._settings = settings
-        self._client = openai.OpenAI(
-            api_key="unused", base_url=place(settings), max_retries=retries, http_client=Wire(http, settings)
-        )
+        self._options = FinalRequestOptions.construct(method="post", url=ENDPOINT)
 
-    def post(self, body: bytes) -> httpx2.Response:
-        """A 2xx answer, which the caller reads and closes."""
+    def ask(self, body: bytes) -> Body:
+        """The body of a 2xx answer, which the caller reads and closes."""
         try:
-            return self._client.post(ENDPOINT, content=body, cast_to=httpx2.Response, stream=False)
+            response = self.request(httpx2.Response, self._options.model_copy(update={"content": body}))
         except openai.APIStatusError as error:
             raise refusal(self._settings, error.status_code, error.response.text) from None
         except openai.APIConnectionError as error:
@@ -85,3 +89,8 @@ class Provider:
                 f"The model {self._settings.name!r} cannot be reached. {error.__cause__} "
                 "Check base_url and timeout_s, and that the server is running."
             ) from None
+        return cast(Body, response.stream)
+
+    def _build_request(self, options: FinalRequestOptions, **_: Any) -> httpx2.Request:
+        """Only for speed: merging the URL and headers that Wire ignores is a third of a call's CPU."""
+        return httpx2.Request("POST", self.base_url, stream=httpx2.ByteStream(cast(bytes, options.content)))

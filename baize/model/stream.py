@@ -1,6 +1,7 @@
 """Server-sent chunks, folded into the message that a reply without streaming would have held."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from baize import jsontext
@@ -12,22 +13,21 @@ LABELS = frozenset({"role", "type", "id", "format", "channel", "signature", "tho
 
 def events(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The data of each event. Lines are split as bytes, since text has more line ends than SSE has."""
-    data: list[bytes] = []
-    rest = b""
-    for piece in pieces:
-        *lines, rest = (rest + piece).split(b"\n")
+    data: list[bytes | bytearray] = []
+    rest = bytearray()
+    for piece in chain(pieces, [b"\n\n"]):  # The last event may lack its blank line.
+        rest += piece
+        if b"\n" not in piece:
+            continue
+        *lines, rest = rest.split(b"\n")
         for line in lines:
             if line.startswith(b"data:"):
                 data.append(line[5:].strip())
             elif line.startswith(b"error:"):  # llama.cpp's way to fail within a stream.
-                data.append(b'{"error":%b}' % line[6:].strip())
+                data.append(b'{"error":%b}' % bytes(line[6:]))
             elif data and not line.strip():
                 yield b"\n".join(data)
                 data = []
-    if rest.startswith(b"data:"):
-        data.append(rest[5:].strip())
-    if data:
-        yield b"\n".join(data)
 
 
 class Draft:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
 from ssl import SSLError
 from time import monotonic
 from typing import Self, TypeVar
@@ -13,7 +13,7 @@ from gevent.monkey import is_module_patched
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
 
-from baize.outbound.failures import Lost, NotSent, Overdue, reason
+from baize.outbound.failures import Lost, NotSent, Overdue, Unreachable, reason
 from baize.outbound.pool import MAX_IDLE_S, Pool
 from baize.outbound.request import Request
 
@@ -22,6 +22,7 @@ T = TypeVar("T")
 # A server may close an idle connection just as it is reused, which would leave a write in doubt.
 WRITE_IDLE_S = 0.5
 CONNECT_S = 10.0
+FINISH_S = 0.5
 PIECE_BYTES = 65536
 
 FAULTS = (OSError, HTTPException, HTTPError, Overdue, ValueError)
@@ -30,6 +31,14 @@ FRAMING = frozenset({"content-length", "transfer-encoding"})
 TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 TARGET = re.compile(r"[!-~]+")
 CONTROL = re.compile(r"[\x00-\x08\n-\x1f\x7f]")
+
+
+class FinalResponse(HTTPResponse):
+    """http.client skips only 100. It would take 103 for the answer, and leave the real one behind."""
+
+    def _read_status(self) -> tuple[str, int, str]:
+        version, status, phrase = super()._read_status()  # type: ignore[misc]
+        return version, status if status >= 200 else 100, phrase
 
 
 class Exchange:
@@ -41,7 +50,7 @@ class Exchange:
         self._pool = pool
         self._deadline = deadline
         self._silence_s = silence_s
-        self._finished = self._closed = False
+        self._sent = self._finished = self._closed = False
         if not (TARGET.fullmatch(target) and TOKEN.fullmatch(request.method)):
             raise NotSent(f"Nothing was sent to {pool.name}: the method or the URL has an illegal character.")
         headers = self._headers(request.headers)
@@ -49,6 +58,7 @@ class Exchange:
             raise NotSent(f"Nothing was sent to {pool.name}: it timed out.")
 
         def ask(timeout_s: float) -> None:
+            self._sent = True
             connection = self._connection
             connection.timeout = timeout_s
             self._socket = connection.sock  # The connection forgets it if the answer says "close".
@@ -67,10 +77,8 @@ class Exchange:
                     raise
                 self._connection = self._connect()
                 self._wait(ask, silence_s)
-        except NotSent as error:  # The first attempt did leave.
-            raise Lost(str(error)) from None
         except FAULTS as error:
-            raise Lost(f"No answer came from {pool.name}: {reason(error)}.") from None
+            raise self._failure("No answer came from", error) from None
         self.status = self._response.status
         self.headers: Mapping[str, str] = self._response.headers
 
@@ -87,6 +95,7 @@ class Exchange:
 
     def _connect(self) -> HTTPConnection:
         connection = self._connection = self._pool.new()
+        connection.response_class = FinalResponse
 
         def connect(timeout_s: float) -> None:
             connection.timeout = min(timeout_s, CONNECT_S)  # For each of the host's addresses.
@@ -95,8 +104,11 @@ class Exchange:
         try:
             self._wait(connect, self._silence_s)
         except FAULTS as error:
-            raise NotSent(f"Could not connect to {self._pool.name}: {reason(error)}.") from None
+            raise self._failure("Could not connect to", error) from None
         return connection
+
+    def _failure(self, what: str, error: Exception) -> Unreachable:
+        return (Lost if self._sent else NotSent)(f"{what} {self._pool.name}: {reason(error)}.")
 
     def _wait(self, step: Callable[[float], T], limit_s: float) -> T:
         """Runs a step that blocks. The connection does not survive its failure, or a killed greenlet."""
@@ -124,8 +136,15 @@ class Exchange:
             while piece := self._wait(self._read, self._silence_s):
                 yield piece
         except FAULTS as error:
-            raise Lost(f"The answer from {self._pool.name} broke off: {reason(error)}.") from None
+            raise self._failure("Only part of an answer came from", error) from None
         self._finished = True
+
+    def finish(self) -> None:
+        """For a caller that has all it needs: waits a moment for the end, so as to keep the connection."""
+        self._deadline = monotonic() + FINISH_S
+        with suppress(Lost):
+            for _ in self:
+                pass
 
     def close(self) -> None:
         if self._closed:  # The connection may be somebody else's by now.
