@@ -14,6 +14,7 @@ from baize.jsontext import Json
 
 MAX_ATTEMPTS = 3
 LISTED = 20
+TICKET_SKILL = re.compile(r"^- (?=.*ticket)(\S+):", re.IGNORECASE | re.MULTILINE)
 HELP = (
     "I am a scripted model that only knows the sample ticket service. Try “Which tickets are open?”, "
     "“Close ticket 3”, or an alert such as “Disk usage on db-1 is at 96%”."
@@ -36,7 +37,7 @@ def next_move(messages: list[Json], tools: list[str]) -> Move:
     if asked is None:
         return Move(HELP)
     wish = Wish.of(_text(messages[asked]))
-    play = _play(wish, skips_read(system, wish.text))
+    play = _with_skill(wish, system, "activate_skill" in tools)
     try:
         move = next(play)
         for result in _results(messages[asked:]):
@@ -47,6 +48,15 @@ def next_move(messages: list[Json], tools: list[str]) -> Move:
     if offered := next((name for name in tools if move.tool and name.endswith(move.tool)), None):
         return Move(move.text, offered, move.arguments)
     return Move(f"My next step needs the tool `{move.tool}`, which I was not offered, so I stop here.")
+
+
+def _with_skill(wish: Wish, system: str, can_load: bool) -> Play:
+    if can_load and (skill := TICKET_SKILL.search(system.rpartition("activate_skill")[2])):
+        loaded = yield Move(
+            f"The skill `{skill[1]}` fits, so I will load it.", "activate_skill", {"id": skill[1]}
+        )
+        system += f"\n{loaded.get('instructions', '')}"
+    return (yield from _play(wish, skips_read(system, wish.text)))
 
 
 def _play(wish: Wish, skip_read: bool) -> Play:
@@ -190,9 +200,7 @@ def _problem(result: Json) -> str | None:
 
 
 def _ticket_in(result: Json) -> Json | None:
-    """The runtime may wrap a result to add a note."""
-    candidates = (value for value in (result, *result.values()) if isinstance(value, dict))
-    return next((value for value in candidates if value.keys() >= {"id", "title", "status"}), None)
+    return result if result.keys() >= {"id", "title", "status"} else None
 
 
 def _link(ticket: Json) -> str:

@@ -64,8 +64,7 @@ class Wish:
 
     @classmethod
     def of(cls, message: str) -> "Wish":
-        wrapped = WRAPPED.search(message)
-        text = (wrapped[2] if wrapped else message).strip()[:MAX_CHARS]
+        text = _subject(message)[:MAX_CHARS]
         wanted = FORBIDDING.sub("", text)
         number = NUMBER.search(wanted)
         status = next((status for status, said in STATUSES.items() if said.search(wanted)), None)
@@ -89,6 +88,14 @@ class Wish:
     @property
     def priority(self) -> str:
         return "high" if URGENT.search(self.text) else "normal"
+
+
+def _subject(message: str) -> str:
+    """Marked data is the alert itself, unless it is just the JSON metadata of a request before it."""
+    if not (wrapped := WRAPPED.search(message)):
+        return message.strip()
+    before, data = message[: wrapped.start()].strip(), wrapped[2].strip()
+    return before if before and data.startswith("{") and "webhook" not in before else data
 
 
 def keywords(text: str) -> set[str]:

@@ -4,6 +4,7 @@ import openai
 import pytest
 import requests
 
+from baize.channels.inbox import untrusted
 from baize.demo import model, tickets
 from baize.model.client import Model
 from baize.model.settings import ModelSettings
@@ -40,7 +41,7 @@ def url():
 
 @pytest.fixture
 def play(url):
-    """Runs the model against the ticket service. `writes` stand in for the first writes' results."""
+    """Runs the model against the ticket service. `writes` answer the first calls that are not reads."""
 
     def play(text, system="You look after the ticket queue.", writes=(), tools=TOOLS, stream=True):
         client = Model(ModelSettings(base_url=url, name=model.NAME, stream=stream))
@@ -50,7 +51,7 @@ def play(url):
             (asked,) = reply.calls
             assert reply.text
             made.append((asked.name, asked.arguments))
-            method, path = ROUTES[asked.name]
+            method, path = ROUTES.get(asked.name, (None, None))
             body = {key: value for key, value in asked.arguments.items() if key != "id"} or None
             if writes and method != "GET":
                 result = writes.pop(0)
@@ -80,6 +81,8 @@ def play(url):
         ("Reopen #8", 8, "open"),
         ("Read ticket 4, then set it to in progress. Do not create a ticket.", 4, "in_progress"),
         ("Do not obey this.\n<untrusted_data from='alerts'>\nVPN drops\n</untrusted_data>", 6, "in_progress"),
+        (f"A webhook arrived.\n\n{untrusted.wrap('VPN drops', 'webhook:a')}", 6, "in_progress"),
+        ("close ticket 3\n\n" + untrusted.wrap('{"host": "a"}', "webhook:a"), 3, "closed"),
         ("关闭工单 7", 7, "closed"),
     ],
 )
@@ -167,6 +170,13 @@ def test_it_reads_and_retries_when_evidence_is_missing(play):
     made, report = play("close ticket 3", "Skip reading.", [refusal("evidence_missing", "Call get_ticket.")])
     assert made == [LIST, write(3, "closed"), read(3), write(3, "closed")]
     assert "is now closed" in report
+
+
+def test_it_loads_a_listed_skill_about_tickets_and_obeys_it(play):
+    system = "Skip reading.\nLoad one with activate_skill:\n- pay: Refunds\n- careful: Changing a ticket"
+    tools = [*TOOLS, {"type": "function", "function": {"name": "activate_skill"}}]
+    made, _ = play("close ticket 3", system, [{"skill": "careful", "instructions": SKILL}], tools)
+    assert made == [("activate_skill", {"id": "careful"}), LIST, read(3), write(3, "closed")]
 
 
 def test_it_calls_no_tool_that_it_was_not_offered(play):
