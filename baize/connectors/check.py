@@ -31,6 +31,8 @@ class Report:
 
 
 def reach(host: Host, settings: DeclaredConnector) -> Report:
+    if not settings.enabled:
+        return Report(True, "disabled, so it was not reached")
     if settings.type == "openapi":
         settings = settings.model_copy(update={"timeout_s": min(settings.timeout_s, TIMEOUT_S)})
     try:

@@ -87,6 +87,10 @@ def last_known(
     return Import(row, settings, contracts, line.recipients)
 
 
+def is_outdated(row: Stored, settings: ConnectorSettings) -> bool:
+    return row.shape != _digests(settings)[0]
+
+
 def _digests(settings: ConnectorSettings) -> tuple[str, str]:
     shown = settings_secrets.hidden(settings)
     shaping = {name: value for name, value in sorted(shown.items()) if name not in _NOT_SHAPING}

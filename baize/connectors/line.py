@@ -65,6 +65,7 @@ class Line:
         )
         self._schemes = Schemes(settings.auth.schemes, self.facts.security_schemes, self.http)
         self._literals = settings_secrets.literals(settings)
+        self._public = {*self._static.secrets, *settings.auth.personal.headers.values()} - self._literals
         self._masker = lru_cache(maxsize=64)(self._new_masker)
 
     @property
@@ -118,10 +119,11 @@ class Line:
         try:
             credential = self.credential(request.url, context, security, deadline)
             response = self._exchange(credential.on(request), deadline, write)
-            if response.status == 401 and not context.require_login:  # noqa: SIM102
-                if self._schemes.forget(credential) and not write:
-                    credential = self.credential(request.url, context, security, deadline)
-                    response = self._exchange(credential.on(request), deadline, write)
+            refused = response.status == 401 and not context.require_login
+            # A revoked OAuth token is dropped either way, but only a read goes again.
+            if refused and self._schemes.forget(credential) and not write:
+                credential = self.credential(request.url, context, security, deadline)
+                response = self._exchange(credential.on(request), deadline, write)
         except Refusal as refusal:
             return self.blanked(Result.failure(refusal.code, refusal.message))
         except NotSent as error:
@@ -165,11 +167,6 @@ class Line:
 
     def close(self) -> None:
         self.http.close()
-
-    @property
-    def _public(self) -> set[str]:
-        configured = {*self._static.headers.values(), *self.settings.auth.personal.headers.values()}
-        return configured - self._literals
 
     def _new_masker(self, secrets: frozenset[str]) -> Masker:
         whole = {*secrets, *self._literals} - {MASK}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from baize.connectors import settings_secrets, stored
+from baize.connectors import importing, settings_secrets, stored
 from baize.connectors.cautions import Caution, cautions
 from baize.connectors.service import Connectors
 from baize.connectors.stored import Stored
@@ -98,7 +98,8 @@ def _overview(connectors: Connectors, catalog: Catalog, row: Stored) -> Overview
     settings, problem = {}, row.problem
     try:
         settings = settings_secrets.hidden(connectors.written(row))
-        connectors.settings(row.id)
+        if importing.is_outdated(row, connectors.settings(row.id)):
+            problem = "A variable in its settings has changed since its tools were imported. Re-import it."
     except Refusal as refusal:
         problem = refusal.message
     return Overview(row, settings, problem, find_tools(catalog, connector_id=row.id))

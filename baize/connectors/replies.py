@@ -46,7 +46,7 @@ def content_of(response: Response) -> Json:
         note = "This is not text, so it is not shown."
         content: Json = {"_binary": {"content_type": media_type, "bytes": len(response.body), "note": note}}
     else:
-        content = {"raw": text}
+        content = {"raw": text.encode(errors="replace").decode()}  # Some charsets yield lone surrogates.
         # Older services send JSON as text/html or text/plain.
         if "json" in media_type or text.lstrip().startswith(("{", "[")):
             with suppress(ValueError):

@@ -175,13 +175,15 @@ class Connectors:
             )
 
     def _import_declared(self, id: str) -> Refusal | None:
+        settings, found = self.declared[id], None
         try:
-            found = importing.discover(self.host, id, self.declared[id])
-            if before := stored.find(self._store, id):
-                self._refuse_a_move(before, found)
+            if settings.enabled or _is_local(settings):  # A disabled service is left alone.
+                found = importing.discover(self.host, id, settings)
+                if before := stored.find(self._store, id):
+                    self._refuse_a_move(before, found)
             with self._store.write() as tx:
                 stored.set_upload(tx, id, None)
-                found.save(tx, FILE)
+                (found or importing.last_known(tx, self.host, id, settings, None)).save(tx, FILE)
         except Refusal as refusal:
             return refusal
         return None

@@ -20,9 +20,14 @@ SECRETS = (
     "signing_secret",
 )
 URLS = ("spec", "spec_url", "execution_callback_url", "mcp.url", "auth.schemes.*.token_url")
-_URL_SECRET = re.compile(r"(?<=://)[^/?#]+(?=@)|(?<=\?).+")
-# A version or a media type is no secret, and blanking it would damage results.
-_PLAIN = re.compile(r"(?i)accept.*|content-type|user-agent|.*version|path|home|lang|tz|.*[_-](dir|url|host)")
+# The user, the query, and a segment of the path that looks like a key.
+_URL_SECRET = re.compile(r"(?<=://)[^/?#]+(?=@)|(?<=\?).+|(?<=[^/]/)(?=[\w=-]*\d)[\w=-]{24,}(?=[/?]|$)")
+# A version or a tenant's name is no secret, and blanking it would damage every record that holds it.
+_PLAIN = re.compile(
+    r"(?i)(?!.*(session|secret|token|key))(.*[_-])?(accept|language|type|agent|version|path|home|lang|tz|dir"
+    r"|url|host|env|level|region|tenant|org|organi[sz]ation|workspace|project|team|owner|repo|account"
+    r"|user|username|email|sudo|name|slug|id)"
+)
 
 Place = tuple[str, ...]
 
@@ -66,7 +71,7 @@ def literals(settings: ConnectorSettings) -> set[str]:
     found = {holder[key] for _, holder, key in _find(values, SECRETS) if not _PLAIN.fullmatch(key)}
     for _, holder, key in _find(values, URLS):
         for part in _URL_SECRET.findall(holder[key]):
-            found.update(unquote(value) for value in re.findall(r"[=:]([^&]{16,})", part))
+            found.update(unquote(value) for value in re.findall(r"(?:^|[=:])([^&=:]{16,})", part))
     return found
 
 

@@ -71,11 +71,8 @@ def save(
     )
     if new.audience:
         tx.execute("DELETE FROM accounts WHERE connector_id = ? AND audience != ?", new.id, new.audience)
-    if contracts or new.listing or registry.contracts_of(tx, new.id):
-        diff = registry.register(tx, new.id, settings.type, contracts, settings)
-    else:  # Never reached, so the names in its policy cannot be checked yet.
-        diff = CatalogDiff()
-        registry.touch(tx)
+    # Until its tools have been listed, the names in its policy cannot be checked.
+    diff = registry.register(tx, new.id, settings.type, contracts, settings if new.listing else Terms())
     detail = {
         "origins": new.audience.split(),
         "tools": len(contracts),

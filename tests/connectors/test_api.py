@@ -105,6 +105,14 @@ def test_secrets_are_in_no_reply_log_or_file(baize, service):
     assert not any(SECRET.encode() in file.read_bytes() for file in (baize.folder / "data").glob("baize.db*"))
 
 
+def test_a_key_in_the_path_of_a_url_is_hidden_and_kept(baize, service):
+    service.before = lambda seen: service.spec
+    shown = service.put(spec=f"{service.url}/s/0123456789abcdef0123456789abcdef/openapi.json")
+    assert shown["spec"] == f"{service.url}/s/[masked]/openapi.json"
+    baize.put(service.path, shown)
+    assert service.seen[0].path == service.seen[1].path
+
+
 @pytest.mark.parametrize("from_url", [False, True])
 def test_what_get_returns_can_be_put_back(baize, service, from_url):
     source = {"spec_url": f"{service.url}/openapi.json?key=abc"} if from_url else {}

@@ -9,7 +9,7 @@ from tests.stub import DROP, Answer, free_port
 SECRET = "s3cr3t/of+the-connector"
 AUTH = {
     "mode": "static",
-    "static": {"headers": {"Authorization": f"Bearer {SECRET}", "X-Version": "2024-06-01"}},
+    "static": {"headers": {"Authorization": f"Bearer {SECRET}", "X-Tenant": "acme-corp"}},
 }
 
 
@@ -89,6 +89,22 @@ def test_every_reply_becomes_an_object(service, answer, content):
     assert service.read()["content"] == content
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *(Answer(b"[" * depth + b"]" * depth) for depth in (150, 198, 200, 100_000)),
+        Answer(b'{"a": 1e999, "b": "\\ud800", "c": %s}' % (b"9" * 5000)),
+        Answer(b'{"a": 1e999, "b": "\\ud800"}'),
+        text(b"+2AA-", "text/plain; charset=utf-7"),
+        Answer(b"not gzip", headers={"Content-Encoding": "gzip"}),
+    ],
+)
+def test_a_malformed_reply_does_not_break_its_run(baize, service, answer):
+    service.put()
+    service.before = lambda seen: answer
+    assert len(baize.results(baize.run(script(call(service.tool("list_tickets")))))) == 1
+
+
 def test_a_binary_reply_is_described_and_not_shown(service):
     service.put()
     service.before = lambda seen: text(b"\x89PNG\r\n\x1a\n\0\0", "image/png")
@@ -106,10 +122,10 @@ def test_the_model_is_told_that_a_50_mb_reply_was_cut(baize, service, model):
     assert json.loads(shown)["data"][0]["id"] == 1
 
 
-def test_an_echoed_credential_is_blanked_but_a_version_is_not(service):
+def test_an_echoed_credential_is_blanked_but_a_tenant_is_not(service):
     service.put(auth=AUTH)
-    service.before = lambda seen: Answer({"said": f"bad key {SECRET}", "day": seen.headers["X-Version"]}, 400)
-    assert service.read()["content"] == {"said": "bad key [masked]", "day": "2024-06-01", "http_status": 400}
+    service.before = lambda seen: Answer({"said": f"bad key {SECRET}", "org": seen.headers["X-Tenant"]}, 400)
+    assert service.read()["content"] == {"said": "bad key [masked]", "org": "acme-corp", "http_status": 400}
     assert service.seen[-1].headers["Authorization"] == f"Bearer {SECRET}"
 
 

@@ -67,6 +67,12 @@ def test_a_connector_that_was_never_reached_gets_its_tools_later(launch, tickets
     assert not baize.get("/v0/tools/refund")["require_approval"]
 
 
+def test_a_disabled_connector_is_left_alone(launch, tickets):
+    baize = launch(connector={"spec": f"{tickets.url}/openapi.json", "enabled": False})
+    assert not baize.get("/v0/connectors/tickets")["enabled"]
+    assert not tickets.seen
+
+
 def test_settings_under_a_lost_key_say_so_and_can_be_entered_again(launch, tickets):
     baize, settings = launch(connectors=[]), {"spec_content": tickets.spec, "base_url": tickets.url}
     baize.put("/v0/connectors/hot", settings)
