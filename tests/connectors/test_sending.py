@@ -72,6 +72,7 @@ def text(body, content_type):
         (Answer(b"", 204), {}),
         (Answer(b'\xef\xbb\xbf{"a": NaN}'), {"a": None}),
         (Answer(b'{"a": '), {"raw": '{"a": '}),
+        (Answer(b"1],[2"), {"raw": "1],[2"}),
         (text(b"007", "text/plain"), {"raw": "007"}),
         (text(b'{"a": 1}', "text/html"), {"a": 1}),
         (text(b"<h1>Hi</h1>", "text/html"), {"raw": "<h1>Hi</h1>"}),
@@ -92,7 +93,7 @@ def test_every_reply_becomes_an_object(service, answer, content):
 @pytest.mark.parametrize(
     "answer",
     [
-        *(Answer(b"[" * depth + b"]" * depth) for depth in (150, 198, 200, 100_000)),
+        *(Answer(b"[" * depth + b"]" * depth) for depth in (184, 200, 100_000)),
         Answer(b'{"a": 1e999, "b": "\\ud800", "c": %s}' % (b"9" * 5000)),
         Answer(b'{"a": 1e999, "b": "\\ud800"}'),
         text(b"+2AA-", "text/plain; charset=utf-7"),
