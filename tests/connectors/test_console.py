@@ -167,3 +167,17 @@ def test_a_viewer_sees_tools_and_changes_nothing(baize):
     assert "Rests on" in console.get("/ui/tools/update_ticket").text
     assert console.post("/ui/tools/list_tickets/try").status_code == 403
     assert console.get("/ui/connectors").status_code == 403
+
+
+def test_a_plugin_is_previewed_saved_and_tried(baize, service):
+    tool = {"name": "ping", "input_schema": {"type": "object"}, "annotations": {"read_only": True}}
+    service.before = lambda seen: {"tools": [tool]} if seen.method == "GET" else {"content": {"said": "pong"}}
+    console, form = (
+        Console(baize),
+        {"id": service.id, "is_new": "true", "type": "http", "base_url": service.url},
+    )
+    assert "1 read and 0 writes" in console.post("/ui/new-connector/preview", form).text
+    assert console.post("/ui/connectors", form).ok
+    assert console.post("/ui/connectors", form).json()["field"] == "id"
+    assert "Send the read" in console.get("/ui/tools/ping").text
+    assert "pong" in console.post("/ui/tools/ping/try").text

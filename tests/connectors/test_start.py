@@ -98,3 +98,15 @@ def test_a_mistake_in_the_file_stops_the_start(tmp_path, model, tickets, mistake
     assert "connectors.tickets: " in done.stderr
     assert done.stderr.count(words) == 1
     assert "Traceback" not in done.stderr
+
+
+def test_a_changed_variable_is_reported_and_the_file_can_take_a_connector_over(launch, tickets, stranger):
+    baize = launch(connectors=[], env={"BAIZE_CONNECTOR_URL": stranger.url})
+    baize.put("/v0/connectors/hot", {"spec_content": tickets.spec, "base_url": "${BAIZE_CONNECTOR_URL}"})
+    baize.env["BAIZE_CONNECTOR_URL"] = tickets.url
+    assert "Re-import" in baize.restart().get("/v0/connectors/hot")["problem"]
+    assert baize.post("/v0/connectors/hot/reimport")["problem"] is None
+    assert baize.post("/v0/tools/list_tickets/try")["content"]["tickets"]
+    baize.config["connectors"] = [{"id": "hot", "spec": f"{tickets.url}/openapi.json", "include": ["refund"]}]
+    assert names(baize.restart()) == ["refund"]
+    assert baize.get("/v0/connectors/hot")["in_file"]
