@@ -1,0 +1,1 @@
+"""People who talk to an agent from a messenger."""

@@ -1,0 +1,65 @@
+"""What the configuration file says about the places that the outbox sends to."""
+
+from fnmatch import filter as matching
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+from baize.outbound.signatures import standard_key
+from baize.outbound.tls import Tls
+from baize.runs.settings import Id
+
+RUN_ENDED = "run.ended"
+EVENT_TYPES = (
+    "inbox.received", "run.started", "llm.thinking", "llm.usage", "llm.note", "llm.tool_call", "tool.result",
+    "hitl.waiting", "hitl.voted", "hitl.edited", "hitl.resumed", "hitl.rejected", "context.compacted",
+    "plugin.callback", "llm.message", "llm.error", "run.rejected", "run.cancelled", RUN_ENDED,
+)  # fmt: skip
+
+
+def _http_url(value: str) -> str:
+    url = urlsplit(value.strip())
+    if url.scheme not in ("http", "https") or not url.hostname or url.username or url.port == 0:
+        raise ValueError("write a URL such as https://example.com/hooks/baize, with no user or password")
+    return value.strip()
+
+
+Url = Annotated[str, AfterValidator(_http_url)]
+
+
+class Retrying(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    timeout_s: float = Field(15, gt=0, le=300, description="For one attempt.")
+    retry_for_s: float = Field(
+        86400, ge=0, description="A delivery that still fails after this long is dead."
+    )
+
+
+class WebhookSettings(Retrying):
+    id: Id
+    url: Url = Field(repr=False)
+    secret: str = Field(repr=False)
+    previous_secret: str | None = Field(None, repr=False, description="Signs too, during a rotation.")
+    events: list[str] = Field(["*"], min_length=1, description="Globs over event types and `run.ended`.")
+    tls: Tls | None = None
+
+    @field_validator("secret")
+    @classmethod
+    def _is_standard(cls, value: str) -> str:
+        standard_key(value)
+        return value
+
+    @field_validator("previous_secret")
+    @classmethod
+    def _is_standard_if_given(cls, value: str | None) -> str | None:
+        return cls._is_standard(value) if value else None
+
+    @field_validator("events")
+    @classmethod
+    def _can_match(cls, globs: list[str]) -> list[str]:
+        for glob in globs:
+            if not matching(EVENT_TYPES, glob):
+                raise ValueError(f"{glob!r} matches no event. There are {', '.join(EVENT_TYPES)}")
+        return globs

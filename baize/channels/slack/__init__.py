@@ -1,0 +1,1 @@
+"""The Slack app. Importing its modules needs the extra `slack`."""
