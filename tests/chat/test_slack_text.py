@@ -57,7 +57,7 @@ def test_the_signature_of_slacks_documented_example_verifies():
 
 def test_markdown_becomes_rich_text():
     markdown = "# Title\n\nA **bold** `a<b` at https://a.example/x.\n\n"
-"1. one\n   - two\n\n> said\n\n|a|b|\n|-|-|\n|1|2|"
+    markdown += "1. one\n   - two\n\n> said\n\n|a|b|\n|-|-|\n|1|2|"
     (message,) = map(wire, text.reply(markdown, "URL"))
     assert (
         shown(message)
