@@ -13,7 +13,9 @@ from dotenv import dotenv_values
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from baize import documents, variables
+from baize.channels.chat.settings import AdapterSettings, SlackSettings
 from baize.channels.inbox.settings import InboxChannel
+from baize.channels.outbox.settings import WebhookSettings
 from baize.connectors.settings import DeclaredConnector
 from baize.errors import Invalid
 from baize.jsontext import Json
@@ -34,6 +36,9 @@ class Config(RunSettings):
     skills_dir: Path | None = Field(None, description="Holds a folder with a SKILL.md for each skill.")
     connectors: list[DeclaredConnector] = Field([])
     inbox: list[InboxChannel] = Field([], description="Channels for signed webhooks.")
+    webhooks: list[WebhookSettings] = Field([], description="Where the events of runs are sent.")
+    chat: list[AdapterSettings] = Field([], description="Adapters that bridge messengers.")
+    slack: SlackSettings | None = None
 
     _folder: Path = PrivateAttr()
     _environment: Mapping[str, str] = PrivateAttr()

@@ -9,7 +9,12 @@ from flask import Flask
 from baize.access.users import Users
 from baize.access.vault import Vault
 from baize.api import door as api
+from baize.channels.chat.links import Links
+from baize.channels.chat.reception import Reception
+from baize.channels.chat.service import Chat
 from baize.channels.inbox.service import Inbox
+from baize.channels.outbox.service import Outbox
+from baize.channels.webhooks import Webhook
 from baize.config import Config
 from baize.connectors.line import Host
 from baize.connectors.service import Connectors
@@ -47,12 +52,16 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
     dispatcher = cleanup.enter_context(closing(Dispatcher(store, kits.get, config)))
     runs = Runs(store, feed, agents, dispatcher)
     corpus = Corpus(store, config.mask_keys, config.environment)
+    users = Users(store, config.public_url)
+    decisions = Decisions(store, dispatcher, kits.get, config.approval_ttl_s)
+    reception = Reception(store, runs, Links(store, vault, config.public_url), config.public_url)
+    chat = Chat(reception, decisions, users, config.chat, config.slack)
     return Parts(
         public_url=config.public_url,
         store=store,
         feed=feed,
         vault=vault,
-        users=Users(store, config.public_url),
+        users=users,
         models=models,
         registry=registry,
         connectors=connectors,
@@ -64,7 +73,9 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         runs=runs,
         callbacks=Callbacks(store, runs, Masker(config.mask_keys), connectors),
         inbox=Inbox(store, runs, config.inbox, config.mask_keys),
-        decisions=Decisions(store, dispatcher, kits.get, config.approval_ttl_s),
+        chat=chat,
+        outbox=Outbox(store, [*map(Webhook, config.webhooks), *chat.destinations]),
+        decisions=decisions,
         corpus=corpus,
         state_checks=StateChecks(store, corpus, registry, agents, connectors.invoker),
     )
@@ -75,17 +86,20 @@ def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]
     parts = build(config, cleanup)
     parts.skills.check(config.agents)
     parts.inbox.check(parts.agents)
+    parts.chat.check(parts.agents)
     parts.connectors.start()
     if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):
         print(f"Sign in as admin with this link, which works once: {link}", flush=True)
     app = application(parts, {"/ui": console.refuse, "/": api.refuse})
     api.install(app, parts)
     console.install(app, parts)
+    parts.outbox.start()
     parts.dispatcher.start()
     gc.freeze()  # What is loaded by now stays, so collections need not look at it again.
 
     def stop() -> None:
         parts.feed.close()
         parts.dispatcher.stop()
+        parts.outbox.stop()
 
     return app, stop

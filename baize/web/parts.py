@@ -3,7 +3,9 @@ from dataclasses import dataclass
 
 from baize.access.users import Users
 from baize.access.vault import Vault
+from baize.channels.chat.service import Chat
 from baize.channels.inbox.service import Inbox
+from baize.channels.outbox.service import Outbox
 from baize.connectors.service import Connectors
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
@@ -41,6 +43,8 @@ class Parts:
     runs: Runs
     callbacks: Callbacks
     inbox: Inbox
+    chat: Chat
+    outbox: Outbox
     decisions: Decisions
     corpus: Corpus
     state_checks: StateChecks
