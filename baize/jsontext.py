@@ -23,6 +23,16 @@ def loads(text: bytes | str) -> Any:
         raise ValueError("nested more than 200 levels deep") from None
 
 
+def receive(text: bytes | str) -> Any:
+    """For JSON from outside, which must stay readable once it is wrapped in an event and a case."""
+    value = loads(text)
+    try:
+        from_json(b"[" * 100 + encode(value) + b"]" * 100)
+    except ValueError:
+        raise ValueError("nested more than 100 levels deep") from None
+    return value
+
+
 def encode(value: object, indent: int | None = None) -> bytes:
     """Also takes dataclasses, enums and pydantic models."""
     return to_json(value, indent=indent, inf_nan_mode="null")

@@ -9,6 +9,9 @@ from tests.harness import Baize, Model, Tickets, usual_config
 pytest_plugins = ["tests.browser"]
 IDS = count(1000)
 
+# A 135M model takes a minute to install and convert, so these run only when one is named.
+collect_ignore = [] if "BAIZE_TEST_LLAMA_URL" in os.environ else ["model/test_llama.py"]
+
 
 @pytest.fixture(scope="session")
 def _model():

@@ -23,6 +23,10 @@ def result(answer: Json) -> Result:
     texts = [block["text"] for block in answer["content"] if block["type"] == "text"]
     others = [block | block.get("resource", {}) for block in answer["content"] if block["type"] != "text"]
     failed, structured = answer.get("isError"), answer.get("structuredContent")
+    try:
+        structured = jsontext.receive(jsontext.encode(structured))
+    except ValueError:  # Too deep to store.
+        structured = None
     if structured is None:
         content = _from_text(texts)
     else:  # The text is meant to say the same again.
@@ -43,7 +47,7 @@ def _from_text(texts: list[str]) -> Json:
         return {}
     if all(text.lstrip().startswith(("{", "[")) for text in texts):
         with suppress(ValueError):
-            values = [jsontext.loads(text) for text in texts]
+            values = [jsontext.receive(text) for text in texts]
             return as_object(values[0] if len(values) == 1 else values)
     return {"raw": "\n".join(texts)}
 

@@ -43,7 +43,7 @@ def invoker(line: Line) -> Plugin:
 def discover(line: Line) -> Discovery:
     _get(line, "/healthz")
     try:
-        listed = jsontext.loads(_get(line, "/v0/tools"))["tools"]
+        listed = jsontext.receive(_get(line, "/v0/tools"))["tools"]
     except (ValueError, LookupError, TypeError):
         listed = None
     if not isinstance(listed, list):

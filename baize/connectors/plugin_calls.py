@@ -57,7 +57,7 @@ def signed(line: Line, request: Request, id: str = "") -> Request:
 def _result(response: Response) -> Result:
     succeeded = replies.outcome_of(response.status) is Outcome.OK
     try:
-        written = jsontext.loads(response.body.strip() or b"{}")
+        written = jsontext.receive(response.body.strip() or b"{}")
         answer = Envelope.model_validate(written)
     except ValueError:
         answer = None

@@ -16,7 +16,6 @@ SHOWN_HEADERS = (
     "Link", "Location", "Content-Range", "Retry-After", "X-Total-Count", "X-Total", "X-Total-Pages",
     "X-Next-Page", "X-Next-Cursor", "X-HasMore",
 )  # fmt: skip
-_HEADROOM = 16  # Levels of nesting.
 _BINARY = ("image/", "audio/", "video/", "font/", "application/pdf", "application/zip", "application/gzip")
 _TRUNCATED = f"The reply is larger than {MAX_BYTES:,} bytes, and the rest was not read. Ask for less."
 
@@ -51,20 +50,12 @@ def content_of(response: Response) -> Json:
         # Older services send JSON as text/html or text/plain.
         if "json" in media_type or text.lstrip().startswith(("{", "[")):
             with suppress(ValueError):
-                content = as_object(_partial(text) if response.truncated else parse(text))
+                content = as_object(_partial(text) if response.truncated else jsontext.receive(text))
     return {"_truncated": _TRUNCATED} | content if response.truncated else content
 
 
-def parse(text: str) -> Any:
-    """Raises ValueError, also for JSON so deep that it could not be read back from inside an event."""
-    value = jsontext.loads("[" * _HEADROOM + text + "]" * _HEADROOM)
-    for _ in range(_HEADROOM):
-        (value,) = value
-    return value
-
-
 def _partial(text: str) -> Any:
-    return parse(jsontext.dumps(from_json(text, allow_partial=True, allow_inf_nan=False)))
+    return jsontext.receive(jsontext.dumps(from_json(text, allow_partial=True, allow_inf_nan=False)))
 
 
 def as_object(value: Any) -> Json:

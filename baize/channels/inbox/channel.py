@@ -154,7 +154,7 @@ class Channel:
 
 def _message(body: bytes) -> tuple[Message, Json]:
     try:
-        raw = jsontext.loads(body)
+        raw = jsontext.receive(body)
     except ValueError as error:
         raise Invalid(f"The body is not JSON: {error}.") from None
     if not isinstance(raw, dict):
@@ -172,7 +172,7 @@ def _message(body: bytes) -> tuple[Message, Json]:
 
 def _parsed(headers: Headers, body: bytes) -> Any:
     try:
-        return jsontext.loads(body)
+        return jsontext.receive(body)
     except ValueError:
         fields = _form(body) if headers.get("Content-Type", "").startswith(FORM) else None
         return fields or body.decode(errors="replace")
