@@ -17,7 +17,7 @@ CREATE TABLE outbox (
     body        TEXT NOT NULL
 ) STRICT;
 CREATE INDEX outbox_due ON outbox (destination, due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX outbox_lines ON outbox (destination, line) WHERE state = 'waiting';
+CREATE INDEX outbox_lines ON outbox (state, destination, line);
 CREATE INDEX outbox_by_state ON outbox (state);
 CREATE INDEX outbox_by_destination ON outbox (state, destination);
 CREATE INDEX outbox_by_run ON outbox (run_id) WHERE run_id IS NOT NULL;
