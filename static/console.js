@@ -87,7 +87,7 @@ on("htmx:configRequest", ({ detail }) => {
 on("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
   const source = requestConfig.elt;
   const refused = xhr.status >= 400 && xhr.getResponseHeader("Content-Type") === "application/json";
-  const lost = !refused && (xhr.status === 0 || xhr.status >= 500);
+  const lost = (xhr.status === 0 || xhr.status >= 500) && (!refused || isPoll(source));
   document.getElementById("offline").hidden = !lost;
   if (!lost) document.getElementById("signed-out").hidden = xhr.status !== 401;
   if (isPoll(source)) return;

@@ -74,6 +74,7 @@ def look(page, name):
     for label, size, scheme in (("phone", PHONE, "dark"), ("wide", WIDE, "light")):
         page.set_viewport_size(size)
         page.emulate_media(color_scheme=scheme)
+        page.evaluate("scrollTo(0, 0)")
         page.screenshot(path=SCREENSHOTS / f"{name}-{label}.png", full_page=True, caret="initial")
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], f"{name} overflows"
         assert not _serious_findings(page), f"{name}, {label}"

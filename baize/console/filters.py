@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import regex
@@ -41,6 +42,16 @@ def visible(value: object) -> Markup:
     """Each character that cannot be seen becomes a mark with its code point."""
     html = str(escape(str(value)))
     return Markup(UNSEEN.sub(lambda found: f'<mark class="unseen">U+{ord(found[0]):04X}</mark>', html))
+
+
+def contrasted(text: str, other: str) -> Markup:
+    """Marks the stretch between the start and the end that it shares with `other`."""
+    start = len(commonprefix((text, other)))
+    end = len(text) - len(commonprefix((text[start:][::-1], other[start:][::-1])))
+    if start == end or end - start == len(text):
+        return visible(text)
+    pieces = map(visible, (text[:start], text[start:end], text[end:]))
+    return Markup('{}<mark class="differs">{}</mark>{}').format(*pieces)
 
 
 def markdown(text: str) -> Markup:
@@ -85,6 +96,7 @@ ALL: dict[str, Callable[..., Any]] = {
     "when": when,
     "duration": duration,
     "visible": visible,
+    "contrasted": contrasted,
     "markdown": markdown,
     "counted": counted,
     "tersely": tersely,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
+from baize.corpus import entries
 from baize.evidence.timeline import Call, calls_of
 from baize.jsontext import Json
 from baize.runs import approvals
@@ -54,6 +55,7 @@ class Timeline:
     approvals: list[Approval]
     draft: str
     seen: Seen
+    case: str | None  # Its case in the corpus.
     label: str | None  # What the configuration says about its model.
 
     @property
@@ -97,6 +99,7 @@ def timeline(parts: Parts, run: Run) -> Timeline:
         approvals=approvals.of_run(parts.store, run.id),
         draft=draft,
         seen=Seen(after=found[-1].seq if found else -1, state=_state(run, draft)),
+        case=entries.of_run(parts.store, run.id) if run.ended else None,
         label=model_label(parts, run.agent_id),
     )
 

@@ -42,9 +42,9 @@ def test_a_card_shows_the_change_and_one_click_sends_it_once(card, tickets, id):
     expect(page.locator(".changes > dd")).to_have_text([re.compile(row.replace(" ", r"\s*")) for row in rows])
     look(page, "card")
     page.get_by_text("The exact request").click()
-    expect(page.get_by_text(f"PATCH {tickets.url}/tickets/{id}")).to_be_visible()
+    expect(page.locator(".code")).to_contain_text(re.compile(rf"PATCH \S+/tickets/{id}\s.*hardware", re.S))
     page.get_by_role("button", name="Approve", exact=True).dblclick()
-    expect(page.locator("#verdict")).to_contain_text("The write: applied")
+    expect(page.locator("#verdict")).to_contain_text("Outcome: applied")
     assert [seen.json for seen in tickets.writes(id)] == [
         {"status": "closed", "priority": 1, "queue": "hardware"}
     ]
@@ -70,6 +70,14 @@ def test_nothing_on_a_card_is_hidden(card, tickets, id):
     look(page, "card-awkward")
 
 
+def test_a_small_change_in_a_long_text_is_marked(card, tickets, id):
+    text = "Pay the invoice to the account {}, as agreed with the customer last week."
+    tickets.ticket(id)["title"] = text.format("DE-1180")
+    page, _ = card(change(id, title=text.format("DE-7780")))
+    expect(page.locator(".differs")).to_have_text(["11", "77"])
+    look(page, "card-text")
+
+
 def test_revising_needs_a_comment_and_rejecting_ends_the_run(baize, card, tickets, id):
     page, run = card(close_ticket(id))
     press(page, "Revise")
@@ -87,6 +95,7 @@ def test_revising_needs_a_comment_and_rejecting_ends_the_run(baize, card, ticket
 
 def test_an_edit_changes_only_what_was_touched(baize, card, tickets, id):
     page, run = card(change(id, title="a\r\nb\0", status="closed", priority=2, queue="x", password="hunter2"))
+    page.get_by_label("Comment").fill("Not closed yet")
     page.get_by_text("Edit and approve").click()
     page.get_by_label("status").first.select_option("pending")
     page.get_by_label("Leave out queue").check()
@@ -100,7 +109,7 @@ def test_an_edit_changes_only_what_was_touched(baize, card, tickets, id):
     page.get_by_text("Fields that the agent left out").click()
     page.get_by_label("assignees").fill('["ana"]')
     press(page, "Approve with these values")
-    expect(page.locator("#verdict")).to_contain_text("The write: applied")
+    expect(page.locator("#verdict")).to_contain_text("Outcome: applied")
     expected = {
         "title": "a\r\nb\0",
         "status": "pending",
@@ -109,6 +118,7 @@ def test_an_edit_changes_only_what_was_touched(baize, card, tickets, id):
         "assignees": ["ana"],
     }
     assert [seen.json for seen in tickets.writes(id)] == [expected]
+    assert [one["comment"] for one in baize.events(run, "hitl.resumed")] == ["Not closed yet"]
 
 
 def test_a_replaced_card_takes_no_click_meant_for_the_old_one(baize, signed_in, tickets, id):
@@ -177,7 +187,7 @@ def test_a_write_in_doubt_is_settled(baize, signed_in, tickets, id, answer, outc
     if sent == 2:
         look(page, "card-doubt")
     press(page, answer)
-    expect(page.locator("#verdict")).to_contain_text(f"The write: {outcome}")
+    expect(page.locator("#verdict")).to_contain_text(f"Outcome: {outcome}")
     assert len(tickets.writes(id)) == sent
 
 

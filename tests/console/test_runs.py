@@ -38,6 +38,10 @@ def test_a_run_is_started_and_followed_to_its_end(baize, signed_in, held, id):
     expect(page.locator(".live [hx-trigger*=every]")).to_have_count(0)
     page.locator(".call summary").click()
     expect(page.locator(".call")).to_contain_text(f"Printer {id} is offline")
+    page.get_by_role("button", name="Add to the corpus").click()
+    expect(page).to_have_url(re.compile("/ui/evaluation/"))
+    page.go_back()
+    expect(page.get_by_role("link", name="Its case in the corpus")).to_be_visible()
 
 
 def test_a_poll_with_nothing_new_is_empty(baize, id):

@@ -1,0 +1,90 @@
+"""Every route of the console, with every role and with none."""
+
+import re
+
+import pytest
+import requests
+
+from baize import console
+from baize.access.roles import GRANTS, May, Role
+from baize.web.routes import routes_in
+from tests.browser import Console
+from tests.harness import close_ticket
+
+ROUTES = routes_in(console)
+OPEN = {"GET /", "GET /ui", "GET /ui/", "GET /ui/sign-in", "POST /ui/sign-in"}
+# Changes that concern only the person who makes them.
+PERSONAL = {"sign_in", "accounts"}
+
+
+def somewhere(route):
+    return re.sub(r"<int:\w+>|<[\w:]+>", "0", route.path)
+
+
+def test_only_signing_in_is_open():
+    assert {f"{route.method} {route.path}" for route in ROUTES if not route.may} == OPEN
+
+
+def test_reading_rights_change_nothing_that_is_shared():
+    lax = [route for route in ROUTES if route.method != "GET" and route.may in (May.ENTER, May.SEE_ALL)]
+    assert {route.endpoint.partition(".")[0] for route in lax} <= PERSONAL
+
+
+def test_without_a_sign_in_every_other_route_turns_away(baize):
+    for route in (route for route in ROUTES if route.may):
+        answer = requests.request(route.method, baize.url + somewhere(route), allow_redirects=False)
+        if route.method == "GET":
+            assert answer.headers["Location"].startswith("/ui/sign-in?next="), route.path
+        else:
+            assert answer.status_code == 401, route.path
+
+
+@pytest.mark.parametrize("role", Role)
+def test_a_role_gets_what_it_is_granted_and_no_more(baize, role):
+    browser = Console(baize.user(f"a-{role}", role))
+    for route in (route for route in ROUTES if route.may and route.path != "/ui/sign-out"):
+        answer = (browser.get if route.method == "GET" else browser.post)(somewhere(route))
+        assert answer.status_code < 500, route.path
+        assert (f"has the role {role}" in answer.text) == (route.may not in GRANTS[role]), route.path
+
+
+def test_every_change_needs_the_csrf_proof(baize):
+    session = Console(baize).session
+    for route in (route for route in ROUTES if route.may and route.method != "GET"):
+        assert session.request(route.method, baize.url + somewhere(route)).status_code == 403, route.path
+
+
+@pytest.mark.parametrize("role", Role)
+def test_no_page_offers_a_link_that_its_reader_may_not_follow(baize, role, id):
+    client = baize.user(f"b-{role}", role)
+    starter = client if May.RUN in GRANTS[role] else baize
+    baize.approve(starter.start(close_ticket(id)))
+    starter.run(close_ticket(id), "waiting_human")
+    browser, found = Console(client), ["/ui/runs"]
+    for path in found:
+        answer = browser.get(path)
+        assert answer.status_code < 400, path
+        for link in re.findall(r'(?:href|hx-get)="(/ui/(?!static)[^"?#]*)', answer.text):
+            if link not in found:
+                found.append(link)
+    assert any(path.startswith("/ui/approvals/apr_") for path in found)
+
+
+def test_a_caller_finds_nothing_of_other_peoples(baize, id):
+    (approval,) = baize.pending(run := baize.start(close_ticket(id)))
+    card, state = approval["approval_id"], baize.wait(run)
+    caller, viewer = Console(baize.user("cal", "caller")), Console(baize.user("vi", "viewer"))
+    for path in (
+        f"/ui/runs/{run}",
+        f"/ui/runs/{run}/live",
+        f"/ui/runs/{run}/calls/{approval['tool_call_id']}",
+        f"/ui/runs/{run}/approvals/{card}/live",
+        f"/ui/approvals/{card}",
+        f"/ui/conversations/{state['conversation_id']}",
+    ):
+        assert (caller.get(path).status_code, viewer.get(path).status_code) == (404, 200), path
+    for path in ("/ui/runs", "/ui/approvals", "/ui/conversations?everyone=1"):
+        assert (str(id) in caller.get(path).text.partition("<ul")[2], str(id) in viewer.get(path).text) == (False, True)
+    own = baize.user("cal", "caller").run("Hello")
+    assert caller.get(f"/ui/runs/{own}/approvals/{card}/live").status_code == 404
+    assert caller.post(f"/ui/runs/{run}/stop").status_code == 404
