@@ -8,6 +8,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from baize.demo.tickets import TOKEN
 from tests.browser import SCREENSHOTS, look
 from tests.stub import eventually, free_port
 
@@ -30,7 +31,8 @@ def test_a_signed_alert_becomes_one_approved_write(visitor, printed):
     service = re.search(r"ticket service at (\S+)\.", printed)[1]
 
     def writes():
-        return [one for one in requests.get(f"{service}/_requests").json()["requests"] if one["method"] != "GET"]
+        log = requests.get(f"{service}/_requests", headers={"Authorization": f"Bearer {TOKEN}"}).json()
+        return [one for one in log["requests"] if one["method"] != "GET"]
 
     before = len(writes())
     page = visitor(link, device_scale_factor=2)
