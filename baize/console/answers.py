@@ -7,7 +7,6 @@ from htmx_flask import make_response
 from htmx_flask import request as htmx_request
 
 NOTICE = "baize_notice"
-STOP_POLLING = 286  # htmx's own status.
 
 
 def by_htmx() -> bool:
@@ -26,11 +25,6 @@ def changed(url: str) -> Response:
     """Has the page poll at once, and so show the change where it stands. Without htmx, goes to `url`."""
     response: Response = make_response("", 204, trigger="refresh") if by_htmx() else go(url)
     return response
-
-
-def last(fragment: str) -> Response:
-    """The answer to a poll after which there is nothing more to poll for."""
-    return Response(fragment, STOP_POLLING)
 
 
 def take_notice() -> str:

@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 # Controls, and whatever else draws nothing or reorders its neighbours.
-UNSEEN = regex.compile(r"(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")
+UNSEEN = regex.compile(
+    r"(?!\r?\n|\t)"
+    r"(?!(?<=\p{ExtPict})\uFE0F|(?<=[\p{ExtPict}\p{EMod}]\uFE0F?)\u200D\p{ExtPict})"  # Parts of an emoji.
+    r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]"
+)
 
 
 def when(value: datetime | float | None, style: str = "full") -> Markup:
@@ -46,8 +50,8 @@ def visible(value: object) -> Markup:
 
 def contrasted(text: str, other: str) -> Markup:
     """Marks the stretch between the start and the end that it shares with `other`."""
-    start = len(commonprefix((text, other)))
-    end = len(text) - len(commonprefix((text[start:][::-1], other[start:][::-1])))
+    start = _shared(text, other)
+    end = len(text) - _shared(text[start:][::-1], other[start:][::-1])
     if start == end or end - start == len(text):
         return visible(text)
     pieces = map(visible, (text[:start], text[start:end], text[end:]))
@@ -74,6 +78,10 @@ def as_sent(request: Shown) -> str:
         *(f"{name}: {value}" for name, value in request.headers.items()),
     ]
     return "\n".join(head if request.body is None else [*head, "", request.body])
+
+
+def _shared(one: str, other: str) -> int:
+    return len(commonprefix((one, other)))  # noqa: RUF071 (texts, not paths)
 
 
 @cache

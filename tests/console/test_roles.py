@@ -84,7 +84,10 @@ def test_a_caller_finds_nothing_of_other_peoples(baize, id):
     ):
         assert (caller.get(path).status_code, viewer.get(path).status_code) == (404, 200), path
     for path in ("/ui/runs", "/ui/approvals", "/ui/conversations?everyone=1"):
-        assert (str(id) in caller.get(path).text.partition("<ul")[2], str(id) in viewer.get(path).text) == (False, True)
+        assert (str(id) in caller.get(path).text.partition("<ul")[2], str(id) in viewer.get(path).text) == (
+            False,
+            True,
+        )
     own = baize.user("cal", "caller").run("Hello")
     assert caller.get(f"/ui/runs/{own}/approvals/{card}/live").status_code == 404
     assert caller.post(f"/ui/runs/{run}/stop").status_code == 404

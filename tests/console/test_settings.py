@@ -28,7 +28,11 @@ def test_an_agent_is_added_changed_and_removed(baize, signed_in):
     press(page, "Save")
     expect(page.get_by_role("status")).to_be_visible()
     saved = baize.get("/v0/agents/reader")
-    assert (saved["system"], saved["tools"], saved["pin"]) == (prompt, ["get_*", "list_tickets"], {"queue": "三楼"})
+    assert (saved["system"], saved["tools"], saved["pin"]) == (
+        prompt,
+        ["get_*", "list_tickets"],
+        {"queue": "三楼"},
+    )
     page.goto("/ui/agents")
     look(page, "agents")
     page.get_by_role("link", name="reader").click()

@@ -1,5 +1,6 @@
 """`baize demo`, from its printed link and its printed curl to one approved write."""
 
+import json
 import re
 import subprocess
 import sys
@@ -40,8 +41,8 @@ def test_a_signed_alert_becomes_one_approved_write(visitor, printed):
     page.get_by_role("button", name="Sign in").click()
     expect(page.get_by_role("heading", name="Runs")).to_be_visible()
 
-    subprocess.run(["sh", "-c", curl], check=True, capture_output=True, timeout=60)
-    page.locator(".item", has_text="Waiting for a person").click()
+    answer = subprocess.run(["sh", "-c", curl], check=True, capture_output=True, timeout=60)
+    page.locator(f"#{json.loads(answer.stdout)['run_id']} a").click()
     expect(page.locator("main > .notice")).to_contain_text("script")
     expect(page.locator(".steps .call code").last).to_have_text("update_ticket_status")
     expect(page.locator(".steps")).to_contain_text(re.compile("list_tickets.*get_ticket", re.S))

@@ -21,7 +21,8 @@ def settings(_model):
 
 
 def chunk(finish=None, **delta):
-    return f"data: {json.dumps({'choices': [{'index': 0, 'delta': delta, 'finish_reason': finish}]})}\n\n".encode()
+    choice = {"index": 0, "delta": delta, "finish_reason": finish}
+    return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
 
 
 def test_text_appears_as_it_streams_and_thinking_is_folded(baize, visitor, model, id):
