@@ -14,7 +14,7 @@ from tests.harness import close_ticket
 ROUTES = routes_in(console)
 OPEN = {"GET /", "GET /ui", "GET /ui/", "GET /ui/sign-in", "POST /ui/sign-in"}
 # Changes that concern only the person who makes them.
-PERSONAL = {"sign_in", "accounts"}
+PERSONAL = {"sign_in.leave", "chat.confirm", "chat.unlink"}
 
 
 def somewhere(route):
@@ -27,7 +27,7 @@ def test_only_signing_in_is_open():
 
 def test_reading_rights_change_nothing_that_is_shared():
     lax = [route for route in ROUTES if route.method != "GET" and route.may in (May.ENTER, May.SEE_ALL)]
-    assert {route.endpoint.partition(".")[0] for route in lax} <= PERSONAL
+    assert {route.endpoint for route in lax} == PERSONAL
 
 
 def test_without_a_sign_in_every_other_route_turns_away(baize):
