@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Literal
 
 from flask import Response, render_template, url_for
@@ -6,12 +7,11 @@ from pydantic import BaseModel
 from baize.access.roles import May, User
 from baize.console.answers import changed, go
 from baize.console.navigation import Link
-from baize.console.timeline import Seen, headline, model_label, timeline
+from baize.console.timeline import Seen, model_label, timeline, title
 from baize.errors import NotFound
-from baize.runs import conversations
 from baize.runs.journal import whole_result
 from baize.runs.lifecycle import NewRun
-from baize.runs.run import Run, Source
+from baize.runs.run import Source
 from baize.runs.service import MOST_INPUT, RunFilter
 from baize.web.parts import Parts
 from baize.web.routes import Paging, Routes
@@ -35,15 +35,9 @@ class Start(BaseModel):
 
 @routes("GET /ui/runs", May.ENTER)
 def index(parts: Parts, user: User, query: RunQuery) -> str:
-    def title(run: Run) -> str:
-        """A webhook's input starts the same way every time."""
-        if run.source == Source.INBOX:
-            return conversations.get(parts.store, run.conversation_id, user).title
-        return headline(run.input)
-
     found = parts.runs.search(query, user, query.limit, query.cursor)
     agents = [agent.id for agent in parts.agents.all()]
-    return render_template("runs/index.html", found=found, title=title, agents=agents)
+    return render_template("runs/index.html", found=found, title=partial(title, parts.store), agents=agents)
 
 
 @routes("GET /ui/runs/new", May.RUN)

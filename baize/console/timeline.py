@@ -9,9 +9,10 @@ from baize.evidence.timeline import Call, calls_of
 from baize.jsontext import Json
 from baize.runs import approvals
 from baize.runs.approvals import Approval, Kind
-from baize.runs.run import Run, Status
+from baize.runs.run import Run, Source, Status
 from baize.runs.sight import failure_of
 from baize.store import events
+from baize.store.database import Reader
 from baize.web.parts import Parts
 
 TITLE_LENGTH = 140
@@ -93,7 +94,7 @@ def timeline(parts: Parts, run: Run) -> Timeline:
     draft = _draft(parts, run)
     return Timeline(
         run=run,
-        title=(told and told[0].data.get("title")) or headline(run.input),
+        title=title(parts.store, run),
         steps=[step for step in told if step.type not in TOLD_ELSEWHERE],
         calls={call.id: call for call in calls},
         approvals=approvals.of_run(parts.store, run.id),
@@ -104,7 +105,10 @@ def timeline(parts: Parts, run: Run) -> Timeline:
     )
 
 
-def headline(text: str) -> str:
+def title(db: Reader, run: Run) -> str:
+    """A webhook's input starts the same way every time, so its delivery names it."""
+    delivery = events.first(db, run.id) if run.source == Source.INBOX else None
+    text: str = (delivery and delivery.data.get("title")) or run.input
     line = text.lstrip()[: TITLE_LENGTH + 1].partition("\n")[0]
     return line if len(line) <= TITLE_LENGTH else f"{line[:-1]}…"
 

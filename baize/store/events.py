@@ -44,6 +44,11 @@ def of_run(db: Reader, run_id: str, after: int = -1) -> list[Event]:
     return [Event(*row) for row in rows]
 
 
+def first(db: Reader, run_id: str) -> Event | None:
+    row = db.one(f"SELECT {COLUMNS} FROM events WHERE run_id = ? AND seq = 0", run_id)
+    return Event(*row) if row else None
+
+
 def since(db: Reader, cursor: int, limit: int) -> list[Event]:
     """Events of all runs whose `id` is past the cursor."""
     rows = db.all(f"SELECT {COLUMNS} FROM events WHERE id > ? ORDER BY id LIMIT ?", cursor, limit)
