@@ -1,4 +1,6 @@
+import os
 import re
+import subprocess
 import time
 
 import pytest
@@ -7,8 +9,8 @@ from baize.access.vault import Vault
 from baize.channels.chat import links
 from baize.errors import Invalid
 from tests.browser import Console, look
-from tests.chat.messenger import Messenger, link
-from tests.harness import close_ticket, script
+from tests.chat.messenger import SECRET, Messenger, link
+from tests.harness import ROOT, close_ticket, script
 from tests.stub import Answer
 
 
@@ -67,6 +69,15 @@ def test_a_message_runs_as_the_linked_user_and_the_reply_comes_back(baize, messe
         }
     ]
     baize.user("other", "caller").request("GET", f"/v0/runs/{run['id']}", expect=404)
+
+
+def test_the_command_in_the_docs_works_as_printed(baize):
+    link(baize, "bridge", "42", "admin", account="bot")
+    command = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "chat.md").read_text(), re.DOTALL)[1]
+    env = os.environ | {"BAIZE_URL": baize.url, "BAIZE_CHAT_SECRET": SECRET}
+    assert b'"accepted"' in subprocess.check_output(
+        ["sh", "-c", command.replace("telegram", "bridge")], env=env
+    )
 
 
 def test_messages_queue_in_one_conversation_and_are_answered_in_order(baize, messenger, ann, peer):

@@ -9,8 +9,8 @@ import requests
 
 from tests.chat.messenger import link
 from tests.chat.slack import BOT, Slack, Workspace, buttons, new_ts, shown
-from tests.harness import call, close_ticket, script
-from tests.stub import DROP, Answer, eventually
+from tests.harness import call, close_ticket, script, usual_config
+from tests.stub import DROP, Answer, Stub, eventually
 
 ROLES = {"ann": "operator", "bob": "operator", "cal": "caller", "vi": "viewer"}
 
@@ -29,9 +29,18 @@ def slack(_slack):
 
 
 @pytest.fixture(scope="module")
-def settings(_slack):
-    rules = [{"tools": ["refund"], "approvals": 2}]
-    return {"slack": _slack.settings(approvals_channel="CALERTS"), "connector": {"rules": rules}}
+def plugin():
+    tools = [{"name": "look", "input_schema": {"type": "object"}, "annotations": {"read_only": True}}]
+    with Stub(lambda seen: {"tools": tools} if seen.method == "GET" else {"content": {}}) as plugin:
+        yield plugin
+
+
+@pytest.fixture(scope="module")
+def settings(_slack, _model, _tickets, plugin):
+    policy = {"rules": [{"tools": ["refund"], "approvals": 2}], "require_login": ["list_tickets"]}
+    connectors = usual_config(_model, _tickets, policy)["connectors"]
+    connectors.append({"id": "ops", "type": "http", "base_url": plugin.url, "follow_ups": True})
+    return {"slack": _slack.settings(approvals_channel="CALERTS"), "connectors": connectors}
 
 
 @pytest.fixture(scope="module")
@@ -115,12 +124,32 @@ def test_a_second_speaker_gets_what_the_thread_shows_but_not_what_the_first_ones
     ]
 
 
+def test_a_connected_account_serves_only_its_owners_messages_in_a_thread(team, slack, room, people, tickets):
+    people["ann"].put("/v0/accounts/tickets", {"token": "anns-own-token"})
+    first = team.mention("UANN", room, script(call("list_tickets"), "Hers."))
+    slack.await_message(room, "Hers.")
+    team.mention("UCAL", room, room, thread_ts=first["ts"])  # The model plays the script that it overhears.
+    run = people["cal"].wait(runs_with(people["cal"], room)[0]["id"], "succeeded")
+    assert people["cal"].results(run["id"])[0]["content"]["error"]["code"] == "login_required"
+    assert [seen.headers["Authorization"] for seen in tickets.seen] == ["Bearer anns-own-token"]
+
+
+def test_a_services_follow_up_is_answered_in_the_thread(team, slack, room, plugin):
+    first = team.mention("UANN", room, script(call("look"), "Started."))
+    slack.await_message(room, "Started.")
+    url = plugin.seen[-1].json["context"]["callback_urls"]["event"]
+    done = {"name": "done", "follow_up": script("Finished."), "idempotency_key": "k"}
+    assert requests.post(url, json=done, timeout=30).ok
+    assert slack.await_message(room, "Finished.")["thread_ts"] == first["ts"]
+
+
 def test_slack_is_answered_while_the_model_and_slacks_api_hang(team, slack, room, model):
     release = threading.Event()
     model.before = slack.before = lambda seen: release.wait(60) and None
     try:
-        team.mention("UANN", room, script("Late."))
-        team.mention("USTRANGER", room, "hello")
+        for member in ("UANN", "USTRANGER"):
+            event = {"type": "app_mention", "user": member, "channel": room, "text": script("Late.")}
+            assert team.event(event | {"ts": new_ts()}).ok
         eventually(lambda: model.seen)
     finally:
         release.set()
