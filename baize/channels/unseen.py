@@ -3,4 +3,8 @@
 import regex
 
 # Controls, and whatever else draws nothing or reorders its neighbours.
-UNSEEN = regex.compile(r"(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")
+UNSEEN = regex.compile(
+    r"(?!\r?\n|\t)"
+    r"(?!(?<=\p{ExtPict})\uFE0F|(?<=[\p{ExtPict}\p{EMod}]\uFE0F?)\u200D\p{ExtPict})"  # Parts of an emoji.
+    r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]"
+)
