@@ -4,25 +4,29 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-SCRIPT = Path(__file__).resolve().parents[1] / "evidence_eval.py"
+from benchmark.lab import Lab
+from benchmark.processes import ROOT
+from benchmark.report import Figure
+
+SCRIPT = ROOT / "scripts" / "evidence_eval.py"
 
 
-def measure() -> dict[str, float]:
-    """Wall seconds, the median of each figure's repeats. Takes about half a minute."""
+async def scoring(lab: Lab) -> AsyncIterator[Figure]:
+    """The offline scorer, with many cases and with long ones."""
     sizes = {
-        "score_1_case_cold_s": (1, 20, 9),
-        "score_10k_cases_of_20_events_s": (10_000, 20, 3),
-        "score_100k_cases_of_20_events_s": (100_000, 20, 1),
-        "score_1_case_of_20k_events_s": (1, 20_000, 3),
-        "score_1_case_of_200k_events_s": (1, 200_000, 1),
+        "The offline scorer: 1 case of 20 events": (1, 20, 9),
+        "… 10,000 such cases": (10_000, 20, 3),
+        "… 100,000": (100_000, 20, 1),
+        "… 1 case of 20,000 events": (1, 20_000, 3),
+        "… of 200,000": (1, 200_000, 1),
     }
-    with tempfile.TemporaryDirectory() as folder:
-        return {name: _median(Path(folder) / "cases.jsonl", *size) for name, size in sizes.items()}
+    for work, size in sizes.items():
+        yield Figure(work, _median(lab.folder / "cases.jsonl", *size), "s")
 
 
 def _median(file: Path, cases: int, events: int, repeats: int) -> float:
@@ -36,7 +40,7 @@ def _median(file: Path, cases: int, events: int, repeats: int) -> float:
         report = json.loads(done.stdout)
         if (report["failed"], report["passed"]) != (cases // 10, cases - cases // 10):
             raise RuntimeError(f"the scorer gave other verdicts than the cases call for: {done.stderr!r}")
-    return round(statistics.median(seconds), 3)
+    return statistics.median(seconds)
 
 
 def _package(number: int, length: int) -> dict[str, Any]:
@@ -72,7 +76,3 @@ def _call(name: str, effect: str, ticket: int, turn: int) -> list[dict[str, Any]
     content = {"id": ticket, "title": "The printer is offline", "status": "open"}
     result = {"tool_call_id": call["id"], "name": name, "content": content, "is_error": False}
     return [{"type": "llm.tool_call", "data": call | record}, {"type": "tool.result", "data": result}]
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))

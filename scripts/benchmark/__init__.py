@@ -1,0 +1,1 @@
+"""Times Baize beside other agent frameworks. docs/performance.md has the method."""

@@ -1,0 +1,1 @@
+"""Each scenario yields figures, and raises if the work that it timed went wrong."""
