@@ -6,18 +6,16 @@ from functools import cache
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
-import regex
 from markupsafe import Markup, escape
 
 from baize import jsontext
 from baize.runs.card import Shown
+from baize.channels.unseen import UNSEEN
 from baize.store.stamps import moment
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-# Controls, and whatever else draws nothing or reorders its neighbours.
-UNSEEN = regex.compile(
     r"(?!\r?\n|\t)"
     r"(?!(?<=\p{ExtPict})\uFE0F|(?<=[\p{ExtPict}\p{EMod}]\uFE0F?)\u200D\p{ExtPict})"  # Parts of an emoji.
     r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]"
