@@ -9,17 +9,12 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup, escape
 
 from baize import jsontext
-from baize.runs.card import Shown
 from baize.channels.unseen import UNSEEN
+from baize.runs.card import Shown
 from baize.store.stamps import moment
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
-
-    r"(?!\r?\n|\t)"
-    r"(?!(?<=\p{ExtPict})\uFE0F|(?<=[\p{ExtPict}\p{EMod}]\uFE0F?)\u200D\p{ExtPict})"  # Parts of an emoji.
-    r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]"
-)
 
 
 def when(value: datetime | float | None, style: str = "full") -> Markup:
