@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.server import origin
 from baize.tools.contract import Contract
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")

@@ -10,12 +10,13 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from baize import documents, jsontext
-from baize.connectors import operation_server, postman
 from baize.connectors.openapi import reader
-from baize.connectors.operation import Entry, Source, Unusable, mapping, text
-from baize.connectors.operation_contract import contract_of
-from baize.connectors.operation_security import Reserved
-from baize.connectors.operation_server import NoServer
+from baize.connectors.operations import server
+from baize.connectors.operations.contract import contract_of
+from baize.connectors.operations.model import Entry, Source, Unusable, mapping, text
+from baize.connectors.operations.security import Reserved
+from baize.connectors.operations.server import NoServer
+from baize.connectors.postman import reader as postman
 from baize.errors import Invalid
 from baize.jsontext import Json
 from baize.tools import names
@@ -36,7 +37,7 @@ class Description:
     base_url: str | None  # The main one. An operation may name a server of its own.
     contracts: tuple[Contract, ...]
     skipped: tuple[Skipped, ...]
-    security_schemes: Mapping[str, Json]  # In the shapes that operation_security lists.
+    security_schemes: Mapping[str, Json]  # In the shapes that operations.security lists.
 
 
 def read(
@@ -54,14 +55,14 @@ def read(
 
     `auth_headers` names the headers that the connector sets itself, which are then no arguments.
     """
-    if base_url and not operation_server.is_base_url(base_url):
+    if base_url and not server.is_base_url(base_url):
         message = "base_url must be like https://api.example.com/v1, with no user, query or variable."
         raise Invalid(message, "invalid_spec", field="base_url")
     shown = _shown(location)
     source = _source(data, location, shown, fetch)
     selected = _select(source.entries, include, exclude, prefix)
     budget = min(MAX_SCHEMA_BYTES, _ALL_SCHEMAS_BYTES // max(len(selected), 1))
-    resolve = cache(partial(operation_server.resolve, location=location, base_url=base_url))
+    resolve = cache(partial(server.resolve, location=location, base_url=base_url))
     reserved = Reserved(source.security_schemes, auth_headers)
 
     contracts: list[Contract] = []
@@ -99,7 +100,7 @@ def _invalid(message: str) -> Invalid:
 
 def _shown(location: str) -> str:
     """A URL's user and query may be secrets."""
-    root = operation_server.origin(location)
+    root = server.origin(location)
     return root + urlsplit(location).path if root else location or "The description"
 
 

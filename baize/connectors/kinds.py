@@ -9,10 +9,12 @@ from baize.tools.contract import Invoker
 
 KINDS = {
     "openapi": "baize.connectors.rest",
-    "http": "baize.connectors.plugin",
-    "mcp": "baize.connectors.mcp",
+    "http": "baize.connectors.plugins.kind",
+    "mcp": "baize.connectors.mcp.kind",
 }
-CALLBACK = "baize.connectors.callback"  # Needs only `invoker`: the tools are those of the connector's type.
+CALLBACK = (
+    "baize.connectors.plugins.callback"  # Needs only `invoker`: the tools are those of the connector's type.
+)
 
 
 class Kind(Protocol):

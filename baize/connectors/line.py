@@ -11,7 +11,7 @@ from baize.connectors import replies, schemes, settings_secrets
 from baize.connectors.accounts import Accounts
 from baize.connectors.credentials import Credential
 from baize.connectors.discovery import Discovery, Down, Facts
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.server import origin
 from baize.connectors.schemes import Schemes, Security
 from baize.connectors.settings import ConnectorSettings
 from baize.errors import Invalid, Refusal

@@ -9,7 +9,7 @@ from urllib3 import HTTPHeaderDict
 from baize.connectors import replies, wire
 from baize.connectors.credentials import Credential
 from baize.connectors.line import Line
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.server import origin
 from baize.connectors.service import Connectors
 from baize.connectors.settings import Login, Token
 from baize.errors import Invalid

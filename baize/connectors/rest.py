@@ -13,7 +13,7 @@ from baize import documents
 from baize.connectors import settings_api, wire
 from baize.connectors.discovery import Discovery, Down, Facts
 from baize.connectors.line import Line
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.server import origin
 from baize.errors import Invalid, Refusal
 from baize.jsontext import Json
 from baize.outbound.request import Request

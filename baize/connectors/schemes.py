@@ -10,7 +10,7 @@ from gevent.lock import Semaphore
 
 from baize.connectors import replies
 from baize.connectors.credentials import Credential
-from baize.connectors.operation import FORM, JSON
+from baize.connectors.operations.model import FORM, JSON
 from baize.connectors.settings import SchemeSecret
 from baize.errors import Invalid
 from baize.jsontext import Json

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from baize.connectors.operation import HTTP_TOKEN
-from baize.connectors.operation_server import is_base_url, origin
+from baize.connectors.operations.model import HTTP_TOKEN
+from baize.connectors.operations.server import is_base_url, origin
 from baize.outbound.signatures import standard_key
 from baize.outbound.tls import Tls
 from baize.tools.masking import MASK

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baize.connectors import mcp_content, plugin_listing
-from baize.connectors.mcp import SPELLING
+from baize.connectors.mcp.kind import SPELLING
+from baize.connectors.plugins import listing
 from baize.connectors.settings import ConnectorSettings
 from baize.errors import Invalid
 from baize.tools.names import LEGAL
@@ -24,7 +24,7 @@ JSON = st.recursive(
 
 
 def listed(tools, **more):
-    return plugin_listing.read(tools, SPELLING, ConnectorSettings(type="mcp", mcp={"command": "x"}, **more))
+    return listing.read(tools, SPELLING, ConnectorSettings(type="mcp", mcp={"command": "x"}, **more))
 
 
 def text(value):
@@ -81,9 +81,9 @@ def test_a_write_cannot_hide_behind_a_read_of_the_same_name_or_a_loose_hint():
     ],
 )
 def test_content_is_always_one_object(answer, content):
-    assert mcp_content.result(answer).content == content
+    assert results.result(answer).content == content
 
 
 def test_the_mcp_package_is_not_imported_until_a_connection_is_made():
-    code = "import sys, baize.service, baize.connectors.mcp; sys.exit('mcp' in sys.modules)"
+    code = "import sys, baize.service, baize.connectors.mcp.kind; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

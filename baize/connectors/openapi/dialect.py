@@ -9,7 +9,7 @@ from typing import Any
 
 from baize import jsontext
 from baize.connectors.openapi.references import References
-from baize.connectors.operation import clip, listed, mapping, text
+from baize.connectors.operations.model import clip, listed, mapping, text
 from baize.jsontext import Json
 
 MAX_DESCRIPTION = 500

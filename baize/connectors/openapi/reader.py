@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from baize.connectors import operation_security as security
 from baize.connectors.openapi import swagger
 from baize.connectors.openapi.dialect import MAX_DESCRIPTION, Dialect
 from baize.connectors.openapi.references import Fetch, References
 from baize.connectors.openapi.schemas import Schemas
-from baize.connectors.operation import (
+from baize.connectors.operations import security
+from baize.connectors.operations.model import (
     JSON,
     PLACEHOLDER,
     Body,
@@ -28,7 +28,7 @@ from baize.connectors.operation import (
     mapping,
     text,
 )
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.server import origin
 from baize.jsontext import Json
 
 MAX_PARAMETERS = 1000

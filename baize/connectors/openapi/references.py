@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import unquote, urljoin
 
 from baize import documents
-from baize.connectors.operation import Unusable, clip, mapping
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.model import Unusable, clip, mapping
+from baize.connectors.operations.server import origin
 from baize.errors import Refusal
 from baize.jsontext import Json
 

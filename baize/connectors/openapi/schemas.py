@@ -5,7 +5,7 @@ from itertools import permutations
 from typing import Any
 
 from baize.connectors.openapi.dialect import MANY_SCHEMAS, NAMED_SCHEMAS, ONE_SCHEMA, Dialect, portable
-from baize.connectors.operation import listed, text
+from baize.connectors.operations.model import listed, text
 from baize.jsontext import Json
 
 MAX_DEPTH = 16

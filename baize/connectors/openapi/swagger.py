@@ -2,8 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from baize.connectors.operation import FORM, JSON, MULTIPART, Style, Syntax, listed, mapping, text
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.model import FORM, JSON, MULTIPART, Style, Syntax, listed, mapping, text
+from baize.connectors.operations.server import origin
 from baize.jsontext import Json
 
 _STYLES = {"ssv": Style.SPACES, "tsv": Style.TABS, "pipes": Style.PIPES}

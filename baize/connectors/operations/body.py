@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from baize.connectors.operation import BINARY, JSON, Body, Syntax, Unusable, listed
+from baize.connectors.operations.model import BINARY, JSON, Body, Syntax, Unusable, listed
 from baize.jsontext import Json
 
 _FILE_HINT = "Text, or any file as data:TYPE;name=FILENAME;base64,DATA"

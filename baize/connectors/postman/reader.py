@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
-from baize.connectors import operation_security as security
-from baize.connectors.operation import (
+from baize.connectors.operations import security
+from baize.connectors.operations.model import (
     BINARY,
     FORM,
     HTTP_TOKEN,
@@ -29,7 +29,7 @@ from baize.connectors.operation import (
     mapping,
     text,
 )
-from baize.connectors.postman_values import RANDOM, VARIABLE, Secrets, Values, auth_settings, enabled
+from baize.connectors.postman.values import RANDOM, VARIABLE, Secrets, Values, auth_settings, enabled
 from baize.jsontext import Json
 from baize.tools import names
 

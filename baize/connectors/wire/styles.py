@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from baize import jsontext
-from baize.connectors.operation import Style
+from baize.connectors.operations.model import Style
 from baize.errors import Invalid
 from baize.jsontext import Json
 

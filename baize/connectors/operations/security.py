@@ -9,7 +9,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from baize.connectors.operation import Parameter, Place
+from baize.connectors.operations.model import Parameter, Place
 from baize.jsontext import Json
 
 METHOD_OVERRIDE = re.compile(r"x-(http-)?method(-override)?", re.I)

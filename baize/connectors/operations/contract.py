@@ -12,7 +12,8 @@ Only "base_url", "path" and "security" are always there.
 import re
 from urllib.parse import quote, unquote
 
-from baize.connectors.operation import (
+from baize.connectors.operations.body import arguments_of
+from baize.connectors.operations.model import (
     HTTP_TOKEN,
     PLACEHOLDER,
     Entry,
@@ -22,10 +23,9 @@ from baize.connectors.operation import (
     Unusable,
     clip,
 )
-from baize.connectors.operation_body import arguments_of
-from baize.connectors.operation_security import Reserved, api_key, is_credential
-from baize.connectors.operation_server import PATH_CHARACTERS
-from baize.connectors.wire_styles import header_value
+from baize.connectors.operations.security import Reserved, api_key, is_credential
+from baize.connectors.operations.server import PATH_CHARACTERS
+from baize.connectors.wire.styles import header_value
 from baize.errors import Invalid
 from baize.jsontext import Json
 from baize.tools.contract import Contract, Effect

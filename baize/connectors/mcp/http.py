@@ -12,9 +12,9 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from baize import jsontext
 from baize.connectors.credentials import Credential
 from baize.connectors.line import LOGIN_REQUIRED, RECONNECT, Line
-from baize.connectors.mcp_bridge import blocking
-from baize.connectors.mcp_transport import ATTEMPT, Attempt
-from baize.connectors.operation_server import origin
+from baize.connectors.mcp.bridge import blocking
+from baize.connectors.mcp.transport import ATTEMPT, Attempt
+from baize.connectors.operations.server import origin
 from baize.errors import Invalid, Refusal
 from baize.outbound.exchange import Exchange
 from baize.outbound.http import MAX_BYTES, Lost, NotSent, Request, Unreachable

@@ -22,8 +22,8 @@ from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCRequest, jsonrpc_message_adapter
 
 from baize import jsontext
-from baize.connectors.mcp_bridge import blocking
-from baize.connectors.mcp_transport import ATTEMPT, Attempt
+from baize.connectors.mcp.bridge import blocking
+from baize.connectors.mcp.transport import ATTEMPT, Attempt
 from baize.outbound.http import MAX_BYTES, NotSent
 from baize.tools.masking import Masker
 

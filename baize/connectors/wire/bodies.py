@@ -13,8 +13,8 @@ from urllib3.fields import RequestField
 from urllib3.filepost import encode_multipart_formdata
 
 from baize import jsontext
-from baize.connectors.operation import BINARY, JSON, Style, Syntax
-from baize.connectors.wire_styles import expand, explodes, pairs, plain, refusal
+from baize.connectors.operations.model import BINARY, JSON, Style, Syntax
+from baize.connectors.wire.styles import expand, explodes, pairs, plain, refusal
 from baize.jsontext import Json
 
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)?((?:;[\w-]+=[^;,]*)*);base64,")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from baize import jsontext
-from baize.connectors import plugin_calls
 from baize.connectors.line import Line
+from baize.connectors.plugins import calls
 from baize.connectors.settings_secrets import hidden_url
 from baize.jsontext import Json
 from baize.outbound.request import Request
@@ -20,14 +20,14 @@ class Callback:
         """A secret in the URL stays off the card. Its digest still ties the approval to this URL."""
         if (shown := hidden_url(self.url)) != self.url:
             shown += f"#{jsontext.digest(self.url)[:8]}"
-        return plugin_calls.frozen(shown, {"tool": contract.name, "arguments": arguments})
+        return calls.frozen(shown, {"tool": contract.name, "arguments": arguments})
 
     def lacks_login(self, user: str | None) -> bool:
         return self.line.lacks_login(user)
 
     def send(self, contract: Contract, request: Request, context: Context) -> Result:
-        added = plugin_calls.caller(self.line, context)
-        return plugin_calls.send(self.line, replace(request, url=self.url), added, context)
+        added = calls.caller(self.line, context)
+        return calls.send(self.line, replace(request, url=self.url), added, context)
 
     def close(self) -> None:
         """The line holds the connections."""

@@ -21,10 +21,10 @@ from mcp_types import (
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from baize.connectors import mcp_bridge, mcp_content
-from baize.connectors.mcp_transport import ATTEMPT, Attempt, Transport
-from baize.connectors.operation import clip
-from baize.connectors.plugin_listing import MAX_TOOLS
+from baize.connectors.mcp import bridge, results
+from baize.connectors.mcp.transport import ATTEMPT, Attempt, Transport
+from baize.connectors.operations.model import clip
+from baize.connectors.plugins.listing import MAX_TOOLS
 from baize.jsontext import Json
 from baize.outbound.http import NotSent, Unreachable
 from baize.tools.contract import Outcome, Result
@@ -58,7 +58,7 @@ class Session:
         self._users = 0
         self._retired = False
         self._ready: Future[None] = Future()
-        self._owner = mcp_bridge.start(self._own(timeout_s))
+        self._owner = bridge.start(self._own(timeout_s))
 
     @property
     def usable(self) -> bool:
@@ -83,7 +83,7 @@ class Session:
         """Calls that are on their way finish first: cutting off a write would leave it in doubt."""
         self._retired = True
         if not self._users:
-            mcp_bridge.start(self._leave())
+            bridge.start(self._leave())
 
     def join(self) -> None:
         if not self._users:
@@ -125,7 +125,7 @@ class Session:
         except Exception as error:
             return self._failed(error, attempt), not attempt.unsent
         if isinstance(answer, CallToolResult):
-            return mcp_content.result(answer.model_dump(by_alias=True, exclude_none=True)), True
+            return results.result(answer.model_dump(by_alias=True, exclude_none=True)), True
         message = "The server asked for more input in mid-call, which Baize does not give."
         return Result.failure("input_required", message, Outcome.UNKNOWN), True
 
@@ -134,7 +134,7 @@ class Session:
             ATTEMPT.set(attempt)
             return await step()
 
-        running = mcp_bridge.start(run())
+        running = bridge.start(run())
         try:
             return running.result(max(timeout_s, 0.01))
         finally:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from baize import jsontext
-from baize.connectors import plugin_calls, plugin_listing
 from baize.connectors.discovery import Discovery, Down
 from baize.connectors.line import Line
+from baize.connectors.plugins import calls, listing
 from baize.errors import Invalid
 from baize.jsontext import Json
 from baize.outbound.request import Request
 from baize.tools.contract import Context, Contract, Result
 
-SPELLING = plugin_listing.Spelling("input_schema", "read_only")
+SPELLING = listing.Spelling("input_schema", "read_only")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,14 +23,14 @@ class Plugin:
         name = quote(str(contract.operation_id), safe="")
         if name in (".", ".."):
             raise Invalid(f"A tool named {name!r} has no URL. The plugin must give it another name.")
-        return plugin_calls.frozen(_url(self.line, f"/v0/tools/{name}/invoke"), {"arguments": arguments})
+        return calls.frozen(_url(self.line, f"/v0/tools/{name}/invoke"), {"arguments": arguments})
 
     def lacks_login(self, user: str | None) -> bool:
         return self.line.lacks_login(user)
 
     def send(self, contract: Contract, request: Request, context: Context) -> Result:
-        added = {"context": plugin_calls.caller(self.line, context)}
-        return plugin_calls.send(self.line, request, added, context)
+        added = {"context": calls.caller(self.line, context)}
+        return calls.send(self.line, request, added, context)
 
     def close(self) -> None:
         """The line holds the connections."""
@@ -48,11 +48,11 @@ def discover(line: Line) -> Discovery:
         listed = None
     if not isinstance(listed, list):
         raise Down(f'{_url(line, "/v0/tools")} did not answer {{"tools": [...]}}. Check `base_url`.')
-    return plugin_listing.read(listed, SPELLING, line.settings)
+    return listing.read(listed, SPELLING, line.settings)
 
 
 def _get(line: Line, path: str) -> bytes:
-    return line.fetch(plugin_calls.signed(line, Request("GET", _url(line, path), plugin_calls.HEADERS))).body
+    return line.fetch(calls.signed(line, Request("GET", _url(line, path), calls.HEADERS))).body
 
 
 def _url(line: Line, path: str) -> str:

@@ -4,10 +4,10 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from baize.connectors import wire_bodies
-from baize.connectors.operation import PLACEHOLDER, Place, Style
-from baize.connectors.operation_security import is_credential
-from baize.connectors.wire_styles import escape, expand, explodes, header_value, pairs, refusal
+from baize.connectors.operations.model import PLACEHOLDER, Place, Style
+from baize.connectors.operations.security import is_credential
+from baize.connectors.wire import bodies
+from baize.connectors.wire.styles import escape, expand, explodes, header_value, pairs, refusal
 from baize.jsontext import Json
 from baize.outbound.request import Request
 from baize.tools.contract import Contract
@@ -41,7 +41,7 @@ def build(contract: Contract, arguments: Json) -> Request:
 
     content = None
     if (body := binding.get("body")) and (value := _take_body(body, left, binding)) is not None:
-        headers["Content-Type"], content = wire_bodies.encode(value, body)
+        headers["Content-Type"], content = bodies.encode(value, body)
     if left:
         known = ", ".join(contract.input_schema["properties"]) or "none"
         raise refusal(f"{contract.name} has no argument {next(iter(left))!r}. Its arguments are: {known}.")

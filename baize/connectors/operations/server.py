@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, urljoin, urlsplit
 
-from baize.connectors.operation import Unusable
+from baize.connectors.operations.model import Unusable
 
 _PARTS = re.compile(r"(?:([^/?#]*):)?//(?:[^/?#]*@)?([^/?#]*)([^?#]*)")
 _HOST = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from baize import jsontext
-from baize.connectors.operation import Unusable, clip, listed, mapping, text
+from baize.connectors.operations.model import Unusable, clip, listed, mapping, text
 from baize.jsontext import Json
 
 VARIABLE = re.compile(r"\{\{([^{}]+)\}\}")

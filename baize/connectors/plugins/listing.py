@@ -12,7 +12,7 @@ from baize.connectors.discovery import Discovery, Facts
 from baize.connectors.openapi.dialect import Dialect
 from baize.connectors.openapi.references import References
 from baize.connectors.openapi.schemas import Schemas
-from baize.connectors.operation import Unusable, clip, mapping, text
+from baize.connectors.operations.model import Unusable, clip, mapping, text
 from baize.connectors.settings import ConnectorSettings
 from baize.errors import Invalid
 from baize.jsontext import Json

@@ -12,12 +12,12 @@ import gevent
 from gevent.lock import Semaphore
 
 from baize import jsontext
-from baize.connectors import plugin_calls, plugin_listing
 from baize.connectors.credentials import Credential
 from baize.connectors.discovery import Discovery, Down
 from baize.connectors.line import Line
-from baize.connectors.operation import mapping
-from baize.connectors.operation_server import origin
+from baize.connectors.operations.model import mapping
+from baize.connectors.operations.server import origin
+from baize.connectors.plugins import calls, listing
 from baize.connectors.settings import McpSettings
 from baize.errors import Refusal
 from baize.jsontext import Json
@@ -25,9 +25,9 @@ from baize.outbound.http import NotSent, Request
 from baize.tools.contract import Context, Contract, Effect, Result
 
 if TYPE_CHECKING:
-    from baize.connectors.mcp_session import Session
+    from baize.connectors.mcp.session import Session
 
-SPELLING = plugin_listing.Spelling("inputSchema", "readOnlyHint")
+SPELLING = listing.Spelling("inputSchema", "readOnlyHint")
 PERSONAL_SESSION_S = 300  # So that an account is not in use for long after it was disconnected.
 
 log = logging.getLogger(__name__)
@@ -75,14 +75,14 @@ class Mcp:
         settings = self._line.settings
         try:
             with self._connect(None, lambda: None, None).use(settings.timeout_s) as session:
-                return plugin_listing.read(session.tools(settings.timeout_s), SPELLING, settings)
+                return listing.read(session.tools(settings.timeout_s), SPELLING, settings)
         except NotSent as error:
             raise Down(self._line.blanked(Result({"said": str(error)})).content["said"]) from None
 
     def _call(self, contract: Contract, call: Json, context: Context, personal: Credential | None) -> Result:
         """A write goes out once. A read, or a call that never left, gets one more try in a new session."""
         deadline, write = monotonic() + self._line.settings.timeout_s, context.effect is Effect.WRITE
-        meta = {f"io.baize/{key}": value for key, value in plugin_calls.caller(self._line, context).items()}
+        meta = {f"io.baize/{key}": value for key, value in calls.caller(self._line, context).items()}
         key = context.idempotency_key if write else None
         for again in (False, True):
             with self._session(context.user, personal).use(deadline - monotonic()) as session:
@@ -117,9 +117,9 @@ class Mcp:
             return session
 
     def _connect(self, key: Hashable, changed: Callable[[], None], personal: Credential | None) -> "Session":
-        from baize.connectors.mcp_http import Remote
-        from baize.connectors.mcp_session import Session
-        from baize.connectors.mcp_stdio import Child
+        from baize.connectors.mcp.http import Remote
+        from baize.connectors.mcp.session import Session
+        from baize.connectors.mcp.stdio import Child
 
         line, server = self._line, self._server
         transport = (
@@ -144,7 +144,7 @@ class Mcp:
             try:
                 with session.use(settings.timeout_s):
                     listed = session.tools(settings.timeout_s)
-                self._line.tools_changed(plugin_listing.read(listed, SPELLING, settings))
+                self._line.tools_changed(listing.read(listed, SPELLING, settings))
             except (NotSent, Refusal) as error:
                 log.warning("The connector %s keeps its last known tools. %s", self._line.id, error)
             gevent.sleep(1)  # A server that keeps announcing changes is asked once a second.
@@ -163,4 +163,4 @@ def discover(line: Line) -> Discovery:
 def _writes(session: "Session", name: str, deadline: float) -> bool:
     """By the list of this very session, which the registry may not have caught up with."""
     listed = (tool for tool in session.tools(deadline - monotonic()) if mapping(tool).get("name") == name)
-    return any(plugin_listing.effect_of(tool, SPELLING) is Effect.WRITE for tool in listed)
+    return any(listing.effect_of(tool, SPELLING) is Effect.WRITE for tool in listed)

@@ -1,0 +1,1 @@
+"""An operation, whatever format described it, and how it becomes a tool."""

@@ -1,0 +1,1 @@
+"""Services that run a call themselves: HTTP plugins and the execution callback."""
