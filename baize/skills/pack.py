@@ -40,6 +40,11 @@ class Pack:
     markdown: str
     eval_yaml: str | None = None
 
+    @property
+    def named(self) -> str:
+        """The Markdown with the skill's id in it, which may have come from its folder."""
+        return renamed(self.markdown, self.skill.id)
+
     def cases(self) -> list[Case]:
         """Those of its EVAL.yaml, each with an id."""
         return cases_of(self.eval_yaml, EVAL_FILE) if self.eval_yaml else []
