@@ -70,12 +70,15 @@ def compact(claim: Claim, model: Model, past: Past, blocks: Sequence[Block], roo
 
 def _oldest(blocks: Sequence[Block], past: Past, run: int, room: int) -> list[Block]:
     """The newest turn stays if it fits at all, as the model has yet to act on it."""
-    kept = sum(size(block.messages) for block in blocks if block.place == (run, 0))
+    # An input stays for as long as one of its turns does, so it counts with the newest of them.
+    inputs = {block.place[0]: size(block.messages) for block in blocks if not block.place[1]}
+    kept = inputs.pop(run, 0)
     folded = [block for block in blocks if block.place > past.covers]
     allowance = room * (1 - SUMMARY - 0.1)
     while folded:
         last = folded[-1]
-        if last.place != (run, 0) and (kept := kept + size(last.messages)) > allowance:
+        kept += inputs.pop(last.place[0], 0) + (size(last.messages) if last.place[1] else 0)
+        if last.place != (run, 0) and kept > allowance:
             break
         folded.pop()
         allowance = room * KEPT

@@ -109,6 +109,12 @@ def test_a_context_smaller_than_configured_is_compacted_and_retried(baize, model
     assert 0 < len(strict.refused) < 5
 
 
+def test_an_input_too_long_for_the_model_does_not_spoil_its_conversation(baize, model):
+    model.before = Strict(model, lambda seen: model.say("A long log was pasted."))
+    baize.run("A line of a log. " * 2000, "failed", conversation_id="pasted")
+    baize.run("Never mind.", conversation_id="pasted")
+
+
 def test_streamed_text_is_one_row_that_goes_with_the_turn(launch, model):
     def drafts():
         with closing(sqlite3.connect(server.folder / "data" / "baize.db")) as database:
