@@ -1,5 +1,6 @@
 """What admins say about tools, and how it carries over when a connector is imported again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -70,9 +71,15 @@ class Terms(BaseModel):
             "tools": [*self.tools, *(e.read_first.tool for e in self.tools.values() if e.read_first)],
         }
 
-    def declare(self, name: str) -> Json:
-        """The fields of Policy that these terms set for one tool."""
-        rules = [rule for rule in self.rules if any(fnmatchcase(name, glob) for glob in rule.tools)]
+    def declare(self, name: str, former: Sequence[str] = ()) -> Json:
+        """The fields of Policy that these terms set for one tool. What restricts a former name holds too."""
+        allow = [rule for rule in self.rules if rule.action == "allow" and name in rule.tools]
+        strict = [
+            rule
+            for rule in self.rules
+            if rule.action != "allow"
+            and any(fnmatchcase(one, glob) for one in (name, *former) for glob in rule.tools)
+        ]
         gated = True if name in self.require_approval else False if name in self.auto_approve else None
         fields = {
             "connector_enabled": None if self.enabled else False,
@@ -82,12 +89,15 @@ class Terms(BaseModel):
             "read_before_write": None if self.read_before_write is Guard.ENFORCE else self.read_before_write,
             "volatile": self.volatile or None,
             # Apart, so that a change to the strict rules does not grant a dropped exemption again.
-            "allow": [rule.model_dump(mode="json") for rule in rules if rule.action == "allow"] or None,
-            "rules": [rule.model_dump(mode="json") for rule in rules if rule.action != "allow"] or None,
+            "allow": [rule.model_dump(mode="json") for rule in allow] or None,
+            "rules": [rule.model_dump(mode="json") for rule in strict] or None,
         }
         if edit := self.tools.get(name):
             fields |= edit.model_dump(mode="json", exclude_none=True)
-        return {field: value for field, value in fields.items() if value is not None}
+        inherited = {
+            field: value for old in former for field, value in restrictions(self.declare(old)).items()
+        }
+        return inherited | {field: value for field, value in fields.items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +121,16 @@ def with_defaults(fields: Json, contract: Contract) -> Json:
     effect = fields.get("effect", contract.effect)
     rules = [*fields.get("allow", ()), *fields.get("rules", ())]
     return {"effect": effect, "require_approval": effect == Effect.WRITE} | fields | {"rules": rules}
+
+
+def restrictions(fields: Json) -> Json:
+    """What goes with an operation to its new name, apart from rules. Exemptions stay behind."""
+    strictest = {"enabled": False, "effect": Effect.WRITE, "require_approval": True, "require_login": True}
+    return {
+        field: value
+        for field, value in fields.items()
+        if field == "read_first" or (field, value) in strictest.items()
+    }
 
 
 def changed(fields: Json, changes: Json) -> Json:

@@ -1,6 +1,7 @@
 """The stored tools. A change raises the catalog's version, which is how every worker learns of it."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -10,8 +11,9 @@ from pydantic import TypeAdapter
 from baize import jsontext
 from baize.access import audit
 from baize.errors import Conflict, Invalid
+from baize.jsontext import Json
 from baize.store.database import Reader, Row, Store, Tx
-from baize.tools import policy
+from baize.tools import policy, records
 from baize.tools.contract import Contract
 from baize.tools.policy import Policy, ReadFirst, Terms, ToolEdit
 from baize.tools.tool import Catalog, Tool
@@ -82,9 +84,12 @@ def register(
     listed = {contract.name: contract for contract in contracts}
     _check_terms(terms, listed, before)
     _claim_names(tx, connector_id, listed)
-    diff, current = CatalogDiff(), touch(tx)
+    diff, current, renamed = CatalogDiff(), touch(tx), _renamed(before, listed)
+    formerly = defaultdict(list)
+    for old, name in renamed.items():
+        formerly[name].append(old)
     for name, contract in listed.items():
-        text, declared, row = jsontext.dumps(contract), terms.declare(name), before.get(name)
+        text, declared, row = jsontext.dumps(contract), terms.declare(name, formerly[name]), before.get(name)
         fields = declared
         if row:
             fields, earlier = jsontext.loads(row["policy"]), jsontext.loads(row["declared"])
@@ -100,8 +105,12 @@ def register(
             fields = policy.changed(fields, news)
         if not row or not row["present"]:
             diff.added.append(name)
+            for old in formerly[name]:
+                fields = _handed_down(before[old], contract) | fields
         elif text != row["contract"]:
             diff.changed.append(name)
+        if (read := fields.get("read_first")) and read["tool"] in renamed:
+            fields = fields | {"read_first": read | {"tool": renamed[read["tool"]]}}
         values = (source, jsontext.dumps(declared), jsontext.dumps(fields), text)
         if not row or not row["present"] or values != (row["source"], *row[-3:]):
             tx.execute(
@@ -132,6 +141,28 @@ def _tool(row: Row) -> Tool:
     contract = CONTRACT.validate_json(row["contract"])
     fields = policy.with_defaults(jsontext.loads(row["policy"]), contract)
     return Tool(row["connector_id"], row["source"], contract, POLICY.validate_python(fields))
+
+
+def _renamed(before: Mapping[str, Row], listed: Mapping[str, Contract]) -> dict[str, str]:
+    """The present name of each operation that was known by another: a new `operationId` or `prefix`."""
+
+    def operation(contract: Contract) -> object:
+        return (contract.method, records.shape(contract.path)) if contract.path else contract.operation_id
+
+    names = defaultdict(list)
+    for name, contract in listed.items():
+        names[operation(contract) or name].append(name)
+    gone = {
+        name: CONTRACT.validate_json(row["contract"]) for name, row in before.items() if name not in listed
+    }
+    return {old: now[0] for old, was in gone.items() if len(now := names[operation(was)]) == 1}
+
+
+def _handed_down(row: Row, contract: Contract) -> Json:
+    """The restrictions on a former name that do not come from the connector's settings."""
+    fields, declared = jsontext.loads(row["policy"]), jsontext.loads(row["declared"])
+    edits = {key: value for key, value in fields.items() if declared.get(key) != value}
+    return policy.restrictions(policy.carried_over(edits, CONTRACT.validate_json(row["contract"]), contract))
 
 
 def _claim_names(tx: Tx, connector_id: str, names: Collection[str]) -> None:

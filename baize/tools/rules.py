@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from baize.evidence.matcher import Fields, decide
+from baize.evidence.matcher import Fields, decide, lookup
 from baize.jsontext import Json
 
 
@@ -33,9 +33,20 @@ class Rule(BaseModel):
 
     def applies(self, arguments: Json) -> bool:
         """A value that is missing, mistyped or in other letter case counts against the call."""
+        if any(_is_spelt_twice(path, arguments) for path in self.when):
+            return self.action != "allow"
         if self.action == "allow":
             return decide(self.when, arguments) is True
         return any(decide(self.when, arguments, fold_case=fold) is not False for fold in (False, True))
+
+
+def _is_spelt_twice(path: str, value: object) -> bool:
+    """Given `amount` and `Amount`, many services take either, so which value counts is unknown."""
+    for step in path.split("."):
+        if isinstance(value, dict) and sum(name.casefold() == step.casefold() for name in value) > 1:
+            return True
+        value = lookup(value, step)
+    return False
 
 
 @dataclass(frozen=True, slots=True)

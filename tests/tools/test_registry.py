@@ -175,3 +175,51 @@ def test_taking_back_an_edit_leaves_the_connectors_setting(desk):
     desk.edit(require_approval=False)
     desk.edit(require_approval=None)
     assert desk.policy.require_approval
+
+
+@pytest.mark.parametrize(
+    ("old", "terms", "edit"),
+    [
+        (GET, {}, {"effect": "write"}),
+        (GET, {"require_approval": ["old"]}, {}),
+        (POST, {"require_login": ["old"]}, {"enabled": False}),
+        (POST, {"rules": [{"tools": ["ol*"], "approvals": 2}], "tools": {"old": {"enabled": False}}}, {}),
+        (replace(POST, method=None, path=None, operation_id="remote"), {}, {"require_login": True}),
+    ],
+)
+def test_a_renamed_tool_keeps_its_restrictions(desk, old, terms, edit):
+    desk.put(replace(old, name="old"), **terms)
+    before = desk.registry.edit("old", ToolEdit(**edit), "ann").policy
+    for _ in range(2):
+        desk.put(old, **terms)
+        assert desk.policy == before
+
+
+def test_a_renamed_tool_loses_its_exemptions_and_its_old_rules_can_be_lifted(desk):
+    terms = {"auto_approve": ["old"], "rules": [{"tools": ["old"], "when": {"a": 1}, "action": "deny"}]}
+    desk.put(replace(POST, name="old"), **terms)
+    desk.put(POST, **terms)
+    assert (desk.policy.require_approval, len(desk.policy.rules)) == (True, 1)
+    desk.put(POST)
+    assert desk.policy.rules == ()
+
+
+@pytest.mark.parametrize("action", ["allow", "deny"])
+def test_a_second_spelling_of_a_name_counts_against_the_call(action):
+    """Go and .NET services match names in any letter case, and take the last."""
+    limit = {"op": "le" if action == "allow" else "gt", "value": 50}
+    rule = rules.Rule(tools=["act"], when={"order.amount": limit}, action=action)
+    for arguments in (
+        {"order": {"amount": 5, "Amount": 5000}},
+        {"order": {"amount": 5}, "ORDER": {"amount": 5000}},
+    ):
+        assert rule.applies(arguments) is (action == "deny")
+    assert rule.applies({"order": {"amount": 5, "id": 1, "ID": 2}}) is (action == "allow")
+
+
+def test_a_declared_read_follows_a_new_prefix(desk):
+    read = contract("look", "GET", "/b")
+    terms = {"tools": {"old": {"read_first": {"tool": "old_look"}}}}
+    desk.put(replace(POST, name="old"), replace(read, name="old_look"), **terms)
+    desk.put(POST, read, **terms)
+    assert desk.policy.read_first.tool == "look"
