@@ -20,22 +20,22 @@ class AgentList:
 @routes("GET /v0/agents", May.ENTER)
 def index(parts: Parts) -> AgentList:
     """List agents."""
-    return AgentList(parts.agents.all())
+    return AgentList(list(map(parts.agents.shown, parts.agents.all())))
 
 
 @routes("GET /v0/agents/<id>", May.ENTER)
 def get(parts: Parts, id: str) -> Agent:
     """Get an agent."""
-    return parts.agents.get(id)
+    return parts.agents.shown(parts.agents.get(id))
 
 
 @routes("PUT /v0/agents/<id>", May.CONFIGURE)
 def put(parts: Parts, user: User, id: str, body: AgentUpdate) -> Agent:
     """Create or change an agent.
 
-    Fields that are left out stay as they were.
+    Fields that are left out stay as they were, as do pinned secrets that are sent back masked.
     """
-    return parts.agents.put(id, body, user.name)
+    return parts.agents.shown(parts.agents.put(id, body, user.name))
 
 
 @routes("DELETE /v0/agents/<id>", May.CONFIGURE)

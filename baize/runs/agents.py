@@ -6,8 +6,10 @@ from pydantic import ValidationError
 
 from baize.access import audit
 from baize.errors import Conflict, Invalid, NotFound
+from baize.jsontext import dumps
 from baize.runs.settings import Agent, AgentSettings
 from baize.store.database import Store
+from baize.tools.masking import MASK, Masker
 
 
 class Agents:
@@ -17,7 +19,9 @@ class Agents:
         declared: Sequence[Agent],
         models: Collection[str],
         skills: Callable[[], Collection[str]],
+        masker: Masker | None = None,
     ) -> None:
+        self._masker = masker or Masker()
         self._store = store
         self._declared = {agent.id: agent for agent in declared}
         self._models = models
@@ -38,6 +42,10 @@ class Agents:
         stored = (row["id"] for row in self._store.all("SELECT id FROM agents ORDER BY id"))
         return [self.get(id) for id in dict.fromkeys((*self._declared, *stored))]
 
+    def shown(self, agent: Agent) -> Agent:
+        """For people, as a pinned argument can be a secret."""
+        return agent.model_copy(update={"pin": self._masker.mask(agent.pin)})
+
     def is_declared(self, id: str) -> bool:
         """Whether it belongs to the configuration file."""
         return id in self._declared
@@ -46,6 +54,10 @@ class Agents:
         """What is left out stays as it was, so that setting a prompt never widens `tools`."""
         self._refuse_declared(id)
         earlier, changes = self.find(id), settings.model_dump(exclude_unset=True, exclude={"id"})
+        if earlier and settings.pin:  # What was read masked and sent back keeps its value.
+            changes["pin"] |= {
+                name: value for name, value in earlier.pin.items() if MASK in dumps(settings.pin.get(name))
+            }
         try:
             agent = Agent.model_validate((earlier.model_dump() if earlier else {"id": id}) | changes)
         except ValidationError as error:
@@ -55,7 +67,8 @@ class Agents:
         self.check_skills(settings.skills)
         with self._store.write() as tx:
             tx.execute("INSERT OR REPLACE INTO agents VALUES (?, ?)", id, agent.model_dump_json())
-            audit.record(tx, actor, "agent.changed" if earlier else "agent.added", id, detail=changes)
+            detail = changes | ({"pin": self.shown(agent).pin} if "pin" in changes else {})
+            audit.record(tx, actor, "agent.changed" if earlier else "agent.added", id, detail=detail)
         return agent
 
     def remove(self, id: str, actor: str) -> None:

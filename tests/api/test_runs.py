@@ -5,7 +5,7 @@ import pytest
 from openapi_core import OpenAPI
 from openapi_core.contrib.requests import RequestsOpenAPIRequest, RequestsOpenAPIResponse
 
-from tests.harness import close_ticket
+from tests.harness import call, close_ticket, script
 
 
 @pytest.fixture(scope="module")
@@ -121,3 +121,12 @@ def test_answers_agree_with_the_description(baize, id):
     for path in (*paths, *(f"/runs/{run}{part}" for part in ("", "/events", "/approvals"))):
         response = baize.request("GET", f"/v0{path}")
         api.validate_response(RequestsOpenAPIRequest(response.request), RequestsOpenAPIResponse(response))
+
+
+def test_a_pinned_secret_is_in_no_reply_and_survives_sending_the_agent_back(baize, tickets):
+    replies = [baize.put("/v0/agents/keyed", {"pin": {"password": "hunter2-pinned", "queue": "it"}})]
+    replies += [baize.get(path) for path in ("/v0/agents", "/v0/audit", "/v0/agents/keyed")]
+    assert "hunter2-pinned" not in str(replies)
+    baize.put("/v0/agents/keyed", replies[-1])
+    baize.approve(baize.start(script(call("create_ticket", title="t")), "keyed"))
+    assert tickets.writes()[0].json == {"title": "t", "password": "hunter2-pinned", "queue": "it"}
