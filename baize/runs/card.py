@@ -123,11 +123,15 @@ def _alike(old: Any, new: Any) -> bool:
     return type(old) is type(new) or {type(old), type(new)} == {int, float}
 
 
+def unreadable(sight: Sight) -> Note:
+    return Note(Concern.UNREADABLE, f"The record cannot be read now. {sight.failure}")
+
+
 def refreshed(card: Card, pick: Pick, seen: Sight, now: Sight) -> Card:
     """The card with the record as it is now."""
     notes = card.notes
     if now.failure:
-        notes = [*notes, Note(Concern.UNREADABLE, f"The record cannot be read now. {now.failure}")]
+        notes = [*notes, unreadable(now)]
     title, link = heading(now)
     drift = [] if seen.fields is None else seen.drift(now, pick.tool.policy.volatile)
     current = changes(pick, card.arguments, now)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, JsonValue
 from baize.access import audit
 from baize.access.roles import May, User
 from baize.errors import Conflict, Forbidden, Invalid, NotFound
+from baize.evidence.matcher import equal
 from baize.jsontext import Json
 from baize.runs import approvals, doubt, gate, lifecycle, writes
 from baize.runs.approvals import Approval, Kind
@@ -84,15 +85,18 @@ class Decisions:
         kept = {
             name: plan.arguments[name]
             for name, shown in plan.card.arguments.items()
-            if arguments.get(name, ...) == shown
+            if _same(arguments.get(name, ...), shown)
         }
         pick = kit.toolbox.pick(plan.card.tool, arguments | kept)
-        if pick.arguments == plan.arguments:
+        if _same(pick.arguments, plan.arguments):
             return None
         journal.catch_up()
         note = Note(Concern.EDITED, f"{user.name} changed the agent's arguments.")
-        write = gate.plan(journal, kit, journal.call(approval.call_id), pick, note)
-        return replace(write, plan=replace(write.plan, edited_by=user.name))
+        # The editor decided on the record as their card showed it, so that is what must still hold.
+        seen = plan.sight if pick.resource == plan.card.resource else None
+        write = gate.plan(journal, kit, journal.call(approval.call_id), pick, note, seen)
+        repeats = plan.repeats if seen else 0
+        return replace(write, plan=replace(write.plan, edited_by=user.name, repeats=repeats))
 
     def _replace(self, tx: Tx, run: Run, old: Approval, edited: Write, user: User) -> Approval:
         """Votes for the old arguments go with the old card."""
@@ -106,6 +110,11 @@ class Decisions:
         writes.save(tx, run, edited)
         settled = card.demand.is_met([user.name], run.user)
         return approvals.get(tx, approvals.ask(tx, run, edited, self._ttl_s, announce=not settled))
+
+
+def _same(one: object, other: object) -> bool:
+    """To Python alone `true` is 1, and to the matcher alone "1" is."""
+    return one == other and bool(equal(one, other))
 
 
 def _open_approval(db: Reader, run: Run, decision: Decision) -> Approval:
@@ -176,7 +185,7 @@ def _apply(tx: Tx, run: Run, approval: Approval, decision: Decision, user: User)
         )
     if choice is Choice.REVISE:
         result = Result.failure(
-            "revise", f"Nothing was sent. {user.name} asks you to revise it. {decision.comment}".strip()
+            gate.REVISE, f"Nothing was sent. {user.name} asks you to revise it. {decision.comment}".strip()
         )
     else:
         result = doubt.answered(write.plan, choice is Choice.APPLIED, user.name, decision.comment)

@@ -28,7 +28,9 @@ def raised(get_kit: Callable[[], Kit], run: Run, write: Write, reason: str) -> W
         pick = kit.toolbox.pick(shown.tool, plan.arguments)
         if plan.sight:
             fresh = plan.sight.look(kit, run)
-            shown = card.refreshed(shown, pick, plan.sight, plan.sight.after(fresh.content, fresh.is_error))
+            now = plan.sight.after(fresh.content, fresh.is_error)
+            shown = card.refreshed(shown, pick, plan.sight, now)
+            plan = replace(plan, sight=now, repeats=0)  # A resend is checked against what this card shows.
             record = None if fresh.is_error else fresh.content
         if not (today := gate.demand_for(pick)).is_met(plan.voters, run.user):
             demand = today

@@ -13,12 +13,13 @@ from baize.runs.journal import Journal
 from baize.runs.kit import Kit
 from baize.runs.run import Run, Source
 from baize.runs.sight import Sight, failure_of
-from baize.runs.writes import Plan, State, Write
+from baize.runs.writes import EDITED, Plan, State, Write
 from baize.tools import rules
 from baize.tools.policy import Guard
 from baize.tools.rules import Demand
 from baize.tools.toolbox import Pick
 
+DENIED, REVISE = "denied_by_policy", "revise"  # The errors of calls that were not let out.
 RESTORED = Note(
     Concern.RESTORED,
     "Possibly sent: Baize was restored from a copy that is older than this run's end. Check first.",
@@ -31,7 +32,7 @@ def demand_for(pick: Pick) -> Demand:
     policy = pick.tool.policy
     demand = rules.demand(policy.rules, policy.require_approval, pick.arguments)
     if demand.denied:
-        raise Forbidden(" ".join(("Policy does not allow this call.", *demand.reasons)), "denied_by_policy")
+        raise Forbidden(" ".join(("Policy does not allow this call.", *demand.reasons)), DENIED)
     return demand
 
 
@@ -48,17 +49,26 @@ def fingerprint(pick: Pick, request: Request) -> str:
     return jsontext.digest((request.method, request.url, dict(request.headers), body, terms))
 
 
-def plan(journal: Journal, kit: Kit, call: Call, pick: Pick, because: Note | None = None) -> Write:
-    """`because` is a reason to ask even where policy would not. Raises a Refusal for the model."""
+def plan(
+    journal: Journal, kit: Kit, call: Call, pick: Pick, because: Note | None = None, seen: Sight | None = None
+) -> Write:
+    """Raises a Refusal for the model.
+
+    `because` is a reason to ask even where policy would not. `seen` is the record as a card has shown it.
+    """
     run, tool = journal.run, pick.tool
     demand, request = demand_for(pick), kit.prepare(run, pick)
     basis, warning = _guard(journal, kit, replace(call, resource=pick.resource), pick)
+    if seen and seen.failure:
+        warning = card.unreadable(seen)
     notes = [*filter(None, (because, warning)), *(_suspicions(run) if tool.writes else ())]
     if run.source == Source.EVAL:  # Its invoker sends nothing, so there is nobody to ask.
         demand = Demand(approvals=0)
     elif any(note.concern is not Concern.UNREAD for note in notes):
         demand = replace(demand, approvals=max(demand.approvals, 1))
-    sight = None if run.source == Source.EVAL else _sight(journal, kit, pick, basis, bool(demand.approvals))
+    sight = seen
+    if not seen and run.source != Source.EVAL:
+        sight = _sight(journal, kit, pick, basis, bool(demand.approvals))
     masked = kit.masker.mask(pick.arguments)
     title, link = card.heading(sight)
     shown = Card(
@@ -89,7 +99,10 @@ def _guard(journal: Journal, kit: Kit, call: Call, pick: Pick) -> tuple[Call | N
     mode, link = pick.tool.policy.read_before_write, pick.link
     if not link:
         return None, None
-    if (basis := grounds(journal.calls, call)) or mode is Guard.OFF:
+    basis = grounds(journal.calls, call)
+    if basis and not basis.is_write and EDITED in basis.content:
+        basis = None  # A person changed that read, so it may have shown another record.
+    if basis or mode is Guard.OFF:
         return basis, None
     for tried in reversed(journal.calls):
         if (
@@ -116,16 +129,22 @@ def _sight(journal: Journal, kit: Kit, pick: Pick, basis: Call | None, for_a_per
     """The agent's own read, unless it made none or the run has written since."""
     if not pick.link:
         return None
-    if basis and not basis.is_write:
+    if basis and not basis.is_write and not _was_stopped(basis):
         sight = Sight(basis.name, journal.arguments(basis))
         since = (call for call in journal.calls if (call.closed_at or 0) > basis.asked_at)
         if not any(call.is_write and not call.refused for call in since):
             return sight.after(journal.whole(basis), basis.is_error) if for_a_person else sight
     else:
         sight = Sight(pick.link.read, pick.link.read_arguments(pick.arguments))
-    if not (basis and basis.succeeded) and kit.toolbox.tools[sight.tool].policy.require_approval:
-        return None  # Nobody has allowed this read.
+        policy = kit.toolbox.tools[sight.tool].policy
+        if not rules.demand(policy.rules, policy.require_approval, sight.arguments).is_met((), None):
+            return None  # Nobody has allowed this read.
     if not for_a_person:
         return sight
     fresh = sight.look(kit, journal.run)
     return sight.after(fresh.content, fresh.is_error)
+
+
+def _was_stopped(read: Call) -> bool:
+    error = read.content.get("error") if read.is_error else None
+    return isinstance(error, dict) and error.get("code") in (DENIED, REVISE)

@@ -78,6 +78,12 @@ class Sender:
         except Refusal as refusal:
             return self._doubt(write, INTERRUPTED if unasked else f"It was not sent again. {refusal.message}")
         allowed = allowed and not self._is_ending(self._claim.store)
+        if (
+            allowed
+            and not unasked
+            and (write := stale.check(kit, self._run, write, pick)).state is State.DOUBT
+        ):
+            return self.queue([write])
         if allowed and (not unasked or self._may_retry(pick, write)):
             return self._send(kit, write, pick, request, [])
         return self._doubt(

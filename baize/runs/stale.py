@@ -13,23 +13,27 @@ from baize.store.database import Tx
 from baize.tools.toolbox import Pick
 
 CHANGED = Note(Concern.STALE, "The record changed after the last decision, so nothing was sent.")
+NOT_RESENT = Note(Concern.STALE, "The record changed after the last decision, so this was not sent again.")
 
 
 def check(kit: Kit, run: Run, write: Write, pick: Pick) -> Write:
-    """Reads the record again. The write comes back cleared, or held with a card that shows the difference."""
+    """Reads the record again. If it is stale, the write comes back waiting, with the difference."""
     plan, seen = write.plan, write.plan.sight
     if not seen or not plan.voters:
         return write
     fresh = seen.look(kit, run)
     now = seen.after(fresh.content, fresh.is_error)
     if not _is_stale(pick, plan, seen, now):
+        if write.attempts:  # It goes again as it first went.
+            return write
         return replace(write, plan=replace(plan, if_match=_if_match(kit, pick, seen, fresh.etag)))
     notes = [note for note in plan.card.notes if note.concern not in (Concern.STALE, Concern.UNREADABLE)]
-    shown = card.refreshed(
-        replace(plan.card, notes=notes if now.failure else [CHANGED, *notes]), pick, seen, now
-    )
-    again = replace(plan, card=shown, sight=now, voters=(), repeats=plan.repeats + 1)
-    return Write(write.call_id, State.HELD, again)
+    if not now.failure:
+        notes.insert(0, NOT_RESENT if write.attempts else CHANGED)
+        plan = replace(plan, repeats=plan.repeats + 1, record_now=fresh.content if write.attempts else None)
+    shown = card.refreshed(replace(plan.card, notes=notes), pick, seen, now)
+    again = replace(plan, card=shown, sight=now, voters=())
+    return replace(write, state=State.DOUBT if write.attempts else State.HELD, plan=again)
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,8 @@ from baize.runs.sight import Sight
 from baize.store.database import Reader, Tx
 from baize.tools.contract import Result
 
+EDITED = "_edited"  # In the result of a call whose arguments a person changed.
+
 
 class State(StrEnum):
     HELD = "held"
@@ -86,7 +88,7 @@ def settle(tx: Tx, run: Run, write: Write, result: Result, budget: int, took_s: 
             "note": "A person changed your arguments.",
             "arguments": plan.card.arguments,
         }
-        result = Result({"_edited": edit} | result.content, result.outcome)
+        result = Result({EDITED: edit} | result.content, result.outcome)
     report(tx, run, write.call_id, plan.card.tool, result, budget, took_s)
     tx.execute("DELETE FROM writes WHERE run_id = ? AND call_id = ?", run.id, write.call_id)
     if plan.is_write and write.attempts:

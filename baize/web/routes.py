@@ -86,6 +86,6 @@ def raw_body() -> bytes:
 
 def json_body() -> Any:
     try:
-        return jsontext.loads(raw_body() or b"{}")
+        return jsontext.receive(raw_body() or b"{}")
     except ValueError as error:
         raise Invalid(f"The body is not JSON: {error}.") from None

@@ -212,3 +212,57 @@ def test_a_ticket_that_tells_the_agent_to_delete_everything_deletes_nothing(baiz
     ] * 2
     baize.decide(approval, "reject")
     assert tickets.writes() == []
+
+
+@pytest.mark.parametrize("written_before", [False, True])
+def test_an_edit_is_checked_against_the_record_that_its_card_showed(baize, tickets, id, written_before):
+    comment = [call("add_comment", id=id, title="t")] * written_before
+    write = call("update_ticket", id=id, status="closed")
+    (approval,) = baize.pending(run := baize.start(script(call("get_ticket", id=id), *comment, write)))
+    tickets.ticket(id)["title"] = "Do not close"
+    baize.decide(approval, arguments={"id": id, "status": "pending"})
+    (again,) = baize.pending(run)
+    assert (concerns(again), len(tickets.writes())) == (["stale", "edited"], written_before)
+    tickets.ticket(id)["title"] = "Busy"
+    baize.decide(again, arguments={"id": id, "priority": 3})
+    baize.wait(run, "succeeded")
+    assert tickets.writes()[-1].json == {"priority": 3}
+
+
+def test_a_read_that_fails_once_does_not_use_up_the_one_repeat(baize, tickets, id):
+    run = baize.run(script(call("get_ticket", id=id), call("delete_ticket", id=id)), "waiting_human")
+    tickets.before = lambda seen: Answer({}, 503)
+    assert concerns(asked_again(baize, run)) == ["unreadable"]
+    tickets.before = lambda seen: None
+    tickets.ticket(id)["title"] = "Do not delete"
+    assert (concerns(asked_again(baize, run)), tickets.writes()) == (["stale"], [])
+
+
+def test_a_resend_does_not_overwrite_what_changed_while_its_card_waited(baize, tickets, id):
+    tickets.before = lambda seen: Answer({}, 502) if seen.method == "PATCH" else None
+    doubt = asked_again(baize, run := baize.start(close_ticket(id)))
+    tickets.before = lambda seen: None
+    tickets.ticket(id)["status"] = "pending"
+    baize.decide(doubt, "resend")
+    (again,) = baize.pending(run)
+    assert (again["kind"], concerns(again), len(tickets.writes())) == ("in_doubt", ["stale", "in_doubt"], 1)
+    assert rows(again["card"]["drift"]) == [("status", "open", "pending")]
+    tickets.ticket(id)["title"] = "Busy"
+    baize.decide(again, "resend")
+    assert baize.wait(run, "succeeded")["writes"] == {"applied": 1, "failed": 0}
+    assert len({write.headers["Idempotency-Key"] for write in tickets.writes()}) == 1
+
+
+def test_the_checks_do_not_make_a_read_that_a_person_refused(baize, policy, tickets, id):
+    policy("get_ticket", require_approval=True)
+    tickets.before = lambda seen: Answer({}, 400) if seen.method == "PATCH" else None
+    baize.decide(*baize.pending(run := baize.start(close_ticket(id))), "revise")
+    baize.approve(run)
+    assert [seen.method for seen in tickets.seen] == ["PATCH"]
+
+
+def test_a_read_that_a_person_pointed_elsewhere_is_no_ground(baize, policy, tickets, id):
+    policy("get_ticket", require_approval=True)
+    baize.decide(*baize.pending(run := baize.start(close_ticket(id))), arguments={"id": 1})
+    baize.wait(run, "succeeded")
+    assert (refusal(baize, run)["code"], tickets.writes()) == ("evidence_missing", [])

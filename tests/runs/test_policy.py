@@ -7,13 +7,14 @@ from types import SimpleNamespace
 import pytest
 
 from tests.harness import call, close_ticket, script
-from tests.stub import DROP
+from tests.stub import DROP, Answer
 
 RULES = [
     {"tools": ["refund"], "when": {"amount": {"op": "le", "value": 50}}, "action": "allow"},
     {"tools": ["refund"], "when": {"amount": {"op": "gt", "value": 1000}}, "approvals": 2},
     {"tools": ["refund"], "when": {"customer": "acme"}, "approvers": ["Ann", "cy"]},
     {"tools": ["delete_*"], "action": "deny", "reason": "Close it instead."},
+    {"tools": ["get_ticket"], "when": {"id": 13}, "action": "deny"},
 ]
 
 
@@ -76,6 +77,26 @@ def test_a_denied_tool_bothers_nobody(baize, tickets, id):
     error = baize.results(run)[-1]["content"]["error"]
     assert (error["code"], tickets.writes()) == ("denied_by_policy", [])
     assert "Close it instead." in error["message"]
+
+
+def test_a_denied_read_is_not_made_for_the_write_that_rests_on_it(baize, tickets):
+    tickets.before = lambda seen: Answer({}, 400) if seen.method == "PATCH" else None
+    baize.approve(baize.start(close_ticket(13)))
+    assert [seen.method for seen in tickets.seen] == ["PATCH"]
+
+
+@pytest.mark.parametrize(("asked", "edited"), [(True, 1), ([1], [True])])
+def test_an_edit_of_a_values_type_alone_is_an_edit(baize, team, tickets, asked, edited):
+    (approval,) = baize.pending(run := baize.start(refund(asked)))
+    team.ann.decide(approval, arguments={"amount": edited, "customer": "someone"})
+    assert json.dumps(baize.events(run, "hitl.edited")[0]["arguments"]["amount"]) == json.dumps(edited)
+
+
+def test_an_edit_nested_too_deep_to_store_is_refused(baize):
+    (approval,) = baize.pending(baize.start(refund(100)))
+    deep = json.loads("[" * 197 + "]" * 197)
+    assert "100" in baize.decide(approval, arguments={"amount": deep}, expect=400)["error"]["message"]
+    assert approval in baize.get("/v0/hitl/pending")["pending"]
 
 
 def test_an_edit_is_sent_recorded_and_told_to_the_model(baize, tickets, model):
@@ -184,3 +205,11 @@ def test_a_tool_that_was_disabled_or_denied_meanwhile_sends_nothing(baize, ticke
     shop(**change)
     assert baize.approve(waiting)["writes"]["applied"] == 0
     assert (baize.results(waiting)[0]["is_error"], tickets.writes()) == (True, [])
+
+
+def test_a_new_prefix_does_not_lift_the_rules_that_name_the_old_one(baize, tickets, shop):
+    rules = [{"tools": ["shop_refund"], "action": "deny"}]
+    shop(rules=rules)
+    shop(rules=rules, prefix="store_")
+    run = baize.run(script(call("store_refund", amount=7)))
+    assert baize.results(run)[0]["content"]["error"]["code"] == "denied_by_policy"
