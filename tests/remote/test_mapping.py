@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from baize.connectors.mcp import results
 from baize.connectors.mcp.kind import SPELLING
 from baize.connectors.plugins import listing
 from baize.connectors.settings import ConnectorSettings
