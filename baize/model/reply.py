@@ -99,6 +99,7 @@ def _read_arguments(written: object) -> tuple[Json, str | None]:
         for _ in range(2):  # Some servers encode the arguments twice.
             if isinstance(value, str):
                 value = jsontext.loads(value) if value.strip() else None
+        jsontext.receive(jsontext.encode(value))  # They must stay readable inside an event.
     except ValueError as error:
         problem = f"not valid JSON ({error})"
     else:

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from http.client import HTTPException, HTTPResponse
+from http.client import HTTPException
+from socket import socket
 from ssl import SSLError
 from time import monotonic
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from gevent import Timeout
 from gevent.monkey import is_module_patched
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
 
+from baize.outbound.answer import PIECE_BYTES, Answer, decompressing
 from baize.outbound.failures import Lost, NotSent, Overdue, Unreachable, reason
 from baize.outbound.pool import MAX_IDLE_S, Pool
 from baize.outbound.request import Request
@@ -23,22 +25,13 @@ T = TypeVar("T")
 WRITE_IDLE_S = 0.5
 CONNECT_S = 10.0
 FINISH_S = 0.5
-PIECE_BYTES = 65536
 
 FAULTS = (OSError, HTTPException, HTTPError, Overdue, ValueError)
-DEFAULT_HEADERS = {"User-Agent": "baize", "Accept-Encoding": "gzip, deflate"}
+BODILESS = frozenset({"GET", "HEAD", "DELETE", "OPTIONS", "TRACE"})
 FRAMING = frozenset({"content-length", "transfer-encoding"})
 TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 TARGET = re.compile(r"[!-~]+")
 CONTROL = re.compile(r"[\x00-\x08\n-\x1f\x7f]")
-
-
-class FinalResponse(HTTPResponse):
-    """http.client skips only 100. It would take 103 for the answer, and leave the real one behind."""
-
-    def _read_status(self) -> tuple[str, int, str]:
-        version, status, phrase = super()._read_status()  # type: ignore[misc]
-        return version, status if status >= 200 else 100, phrase
 
 
 class Exchange:
@@ -50,22 +43,21 @@ class Exchange:
         self._pool = pool
         self._deadline = deadline
         self._silence_s = silence_s
-        self._sent = self._finished = self._closed = False
-        if not (TARGET.fullmatch(target) and TOKEN.fullmatch(request.method)):
-            raise NotSent(f"Nothing was sent to {pool.name}: the method or the URL has an illegal character.")
-        headers = self._headers(request.headers)
+        self._sent = self._closed = False
+        self._pieces: Iterator[bytes] | None = None
+        message = self._head(target, request) + (request.body or b"")
         if deadline <= monotonic():
             raise NotSent(f"Nothing was sent to {pool.name}: it timed out.")
 
         def ask(timeout_s: float) -> None:
             self._sent = True
-            connection = self._connection
-            connection.timeout = timeout_s
-            self._socket = connection.sock  # The connection forgets it if the answer says "close".
+            self._answer = Answer(request.method)
+            self._socket.settimeout(timeout_s)
             # A server may refuse a large body and hang up. Its answer is still there to be read.
             with suppress(BrokenPipeError, ConnectionResetError):
-                connection.request(request.method, target, request.body, headers, preload_content=False)
-            self._response = connection.getresponse()
+                self._socket.sendall(message)
+            while not self._answer.status:
+                self._answer.feed(self._socket.recv(PIECE_BYTES))
 
         reused = pool.take(WRITE_IDLE_S if write else MAX_IDLE_S)
         self._connection = reused or self._connect()
@@ -79,23 +71,32 @@ class Exchange:
                 self._wait(ask, silence_s)
         except FAULTS as error:
             raise self._failure("No answer came from", error) from None
-        self.status = self._response.status
-        self.headers: Mapping[str, str] = self._response.headers
+        self.status = self._answer.status
+        self.headers: Mapping[str, str] = self._answer.headers
 
-    def _headers(self, given: Mapping[str, str]) -> dict[str, str]:
-        headers = {}
-        for name, value in (*DEFAULT_HEADERS.items(), *self._pool.headers.items(), *given.items()):
+    @property
+    def _socket(self) -> socket:
+        if self._connection.sock is None:
+            raise ConnectionAbortedError
+        return cast(socket, self._connection.sock)
+
+    def _head(self, target: str, request: Request) -> bytes:
+        unsent = f"Nothing was sent to {self._pool.name}"
+        if not (TARGET.fullmatch(target) and TOKEN.fullmatch(request.method)):
+            raise NotSent(f"{unsent}: the method or the URL has an illegal character.")
+        lines = {}
+        for name, value in (self._pool.headers | dict(request.headers)).items():
             if not TOKEN.fullmatch(name) or CONTROL.search(value):
                 problem = f"the header {name[:60]!r} has a line break or another illegal character"
-                raise NotSent(f"Nothing was sent to {self._pool.name}: {problem}.")
+                raise NotSent(f"{unsent}: {problem}.")
             if (key := name.lower()) not in FRAMING:
-                # http.client writes Latin-1, so this puts UTF-8 on the wire.
-                headers[key] = name, value.encode(errors="replace").decode("latin-1")
-        return dict(headers.values())
+                lines[key] = f"{name}: {value}\r\n"
+        if request.body is not None or request.method.upper() not in BODILESS:
+            lines["content-length"] = f"Content-Length: {len(request.body or b'')}\r\n"
+        return f"{request.method} {target} HTTP/1.1\r\n{''.join(lines.values())}\r\n".encode(errors="replace")
 
     def _connect(self) -> HTTPConnection:
         connection = self._connection = self._pool.new()
-        connection.response_class = FinalResponse
 
         def connect(timeout_s: float) -> None:
             connection.timeout = min(timeout_s, CONNECT_S)  # For each of the host's addresses.
@@ -125,19 +126,28 @@ class Exchange:
             self._connection.close()
             raise
 
-    def _read(self, timeout_s: float) -> bytes:
-        if not self._response.isclosed():
-            self._socket.settimeout(timeout_s)
-        return self._response.read1(PIECE_BYTES)
+    def _receive(self, timeout_s: float) -> bytes:
+        self._socket.settimeout(timeout_s)
+        self._answer.feed(self._socket.recv(PIECE_BYTES))
+        return self._answer.take()
+
+    def _read(self) -> bytes:
+        """The next piece of the body as it was sent, and nothing at its end."""
+        piece = self._answer.take()
+        while not (piece or self._answer.complete):
+            piece = self._wait(self._receive, self._silence_s)
+        return piece
 
     def __iter__(self) -> Iterator[bytes]:
         """The decompressed body as it arrives, in pieces of bounded size."""
+        encoding = self.headers.get("Content-Encoding")
+        self._pieces = self._pieces or iter(
+            decompressing(self._read, encoding) if encoding else self._read, b""
+        )
         try:
-            while piece := self._wait(self._read, self._silence_s):
-                yield piece
+            yield from self._pieces
         except FAULTS as error:
             raise self._failure("Only part of an answer came from", error) from None
-        self._finished = True
 
     def finish(self) -> None:
         """For a caller that has all it needs: waits a moment for the end, so as to keep the connection."""
@@ -150,8 +160,9 @@ class Exchange:
         if self._closed:  # The connection may be somebody else's by now.
             return
         self._closed = True
-        self._response.close()
-        if self._finished and self._connection.sock:
+        self._pieces = None
+        self._answer.close()
+        if self._answer.reusable and self._connection.sock:
             self._pool.keep(self._connection)
         else:
             self._connection.close()

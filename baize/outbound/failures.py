@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from http.client import BadStatusLine, IncompleteRead
+from http.client import BadStatusLine
 
 from urllib3.exceptions import DecodeError
 
@@ -35,7 +35,7 @@ def reason(error: BaseException) -> str:
         case ssl.SSLCertVerificationError():
             detail = error.verify_message.rstrip(".")
             return f"its TLS certificate is not trusted ({detail}); for a private authority, set tls.ca_file"
-        case ConnectionError() | IncompleteRead() | ssl.SSLEOFError():
+        case ConnectionError() | ssl.SSLEOFError():
             return "the connection was closed"
         case ssl.SSLError():
             detail = (error.reason or "no reason given").lower().replace("_", " ")

@@ -15,8 +15,8 @@ from time import monotonic
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import certifi
 from gevent.monkey import get_original
-from requests.utils import DEFAULT_CA_BUNDLE_PATH, select_proxy, should_bypass_proxies
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, make_headers, parse_url
@@ -26,6 +26,7 @@ from baize.outbound.tls import Tls
 
 MAX_IDLE = 512
 MAX_IDLE_S = 60.0
+DEFAULT_HEADERS = {"User-Agent": "baize", "Accept-Encoding": "gzip, deflate"}
 PORTS = {"http": 80, "https": 443}
 
 # A poll that does not wait need not pass through gevent's hub.
@@ -44,8 +45,11 @@ class Origin(NamedTuple):
         return cls(url.scheme, url.host, url.port or PORTS[url.scheme])
 
     def __str__(self) -> str:
-        port = "" if self.port == PORTS[self.scheme] else f":{self.port}"
-        return f"{self.scheme}://{self.host}{port}"
+        return f"{self.scheme}://{self.authority}"
+
+    @property
+    def authority(self) -> str:
+        return self.host if self.port == PORTS[self.scheme] else f"{self.host}:{self.port}"
 
     @property
     def is_loopback(self) -> bool:
@@ -62,7 +66,7 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=authority)
         if not authority:
-            context.load_verify_locations(DEFAULT_CA_BUNDLE_PATH)
+            context.load_verify_locations(certifi.where())
         if tls.cert_file:
             loading = f"{tls.cert_file} with {tls.key_file or 'the key in it'}"
             # Without a password, OpenSSL would wait at the terminal for that of an encrypted key.
@@ -80,7 +84,9 @@ def _basic(url: Url) -> str:
 class Pool:
     def __init__(self, url: Url, proxies: Mapping[str, str], context: Callable[[], ssl.SSLContext]) -> None:
         self.origin = Origin.of(url)
-        self.headers = {"Authorization": _basic(url)} if url.auth else {}
+        self.headers = {"Host": self.origin.authority} | DEFAULT_HEADERS
+        if url.auth:
+            self.headers["Authorization"] = _basic(url)
         self.target_prefix = ""
         self._context = context
         self._idle: deque[tuple[HTTPConnection, float]] = deque()
@@ -94,9 +100,13 @@ class Pool:
                 self.headers |= self._proxy_headers
 
     def _proxy_among(self, proxies: Mapping[str, str]) -> Url | None:
+        if not proxies or self.origin.is_loopback:
+            return None
+        from requests.utils import select_proxy, should_bypass_proxies  # Slow to import, and seldom needed.
+
         url = str(self.origin)
         proxy = select_proxy(url, dict(proxies))
-        if not proxy or self.origin.is_loopback or should_bypass_proxies(url, proxies.get("no")):
+        if not proxy or should_bypass_proxies(url, proxies.get("no")):
             return None
         try:
             parsed = parse_url(proxy if "://" in proxy else f"http://{proxy}")

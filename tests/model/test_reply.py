@@ -65,6 +65,14 @@ def test_broken_arguments_are_a_problem_and_do_not_spoil_the_history(written):
         assert reply.message["tool_calls"][0]["function"]["arguments"] == "{}"
 
 
+@pytest.mark.parametrize("form", [str, json.loads])
+def test_arguments_too_deep_to_be_read_back_from_an_event_are_a_problem(form):
+    for answer in both(tool_calls=[call("get", form('{"a":' * 150 + "1" + "}" * 150), id="c")]):
+        reply = reply_to(answer)
+        assert "100 levels" in reply.calls[0].problem
+        assert reply.message["tool_calls"][0]["function"]["arguments"] == "{}"
+
+
 @pytest.mark.parametrize("finish", ["length", "content_filter"])
 @pytest.mark.parametrize("written", ['{"id": 1', "", '{"id": 1}'])
 def test_the_call_that_was_cut_is_never_executed_even_if_it_parses(finish, written):

@@ -129,6 +129,11 @@ def test_a_deadline_that_has_passed_sends_nothing():
         (b"SSH-2.0-secret\r\n", "not HTTP"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nsecret", "part of an answer"),
         (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nsecret\r\n", "part of an answer"),
+        (b"HTTP/1.1 200 OK\r\nNo secret name: a\r\n\r\n", "malformed"),
+        (b"HTTP/1.1 200 OK\r\nServer: secret", "connection was closed"),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nsecret\r\n", "malformed"),
+        pytest.param(b"HTTP/1.1 200 OK\r\nServer: " + b"secret" * 170_000, "malformed", id="endless head"),
+        (b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 99\r\n\r\n", "connection was closed"),
         (b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 6\r\n\r\nsecret", "Content-Encoding"),
     ],
 )
