@@ -19,6 +19,8 @@ from baize.config import Config
 from baize.connectors.line import Host
 from baize.connectors.service import Connectors
 from baize.console import door as console
+from baize.corpus.replay.bench import Bench
+from baize.corpus.replay.jobs import Replays
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
 from baize.model.client import Model
@@ -56,6 +58,9 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
     decisions = Decisions(store, dispatcher, kits.get, config.approval_ttl_s)
     reception = Reception(store, runs, Links(store, vault, config.public_url), config.public_url)
     chat = Chat(reception, decisions, users, config.chat, config.slack)
+    bench = Bench(
+        store, dispatcher, agents, models, registry, skills.current, connectors.invoker, config.mask_keys
+    )
     return Parts(
         public_url=config.public_url,
         store=store,
@@ -77,6 +82,7 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         outbox=Outbox(store, [*map(Webhook, config.webhooks), *chat.destinations]),
         decisions=decisions,
         corpus=corpus,
+        replays=cleanup.enter_context(closing(Replays(bench, corpus))),
         state_checks=StateChecks(store, corpus, registry, agents, connectors.invoker),
     )
 
@@ -99,6 +105,7 @@ def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]
 
     def stop() -> None:
         parts.feed.close()
+        parts.replays.stop()
         parts.dispatcher.stop()
         parts.outbox.stop()
 

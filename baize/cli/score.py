@@ -75,11 +75,11 @@ def with_progress(entries: Iterable[T], paths: Sequence[Path]) -> Iterable[T]:
     return tqdm(entries, total=count_lines(paths), unit=" cases", leave=False)
 
 
-def finish(results: Sequence["Result"], form: str) -> NoReturn:
-    """Prints the report and exits with its status."""
+def finish(results: Sequence["Result"], form: str, report: str | None = None) -> NoReturn:
+    """Prints the report, by default the scorer's own, and exits with its status."""
     from baize.evidence.report import exit_status, printable, render
 
-    click.echo(render(results, form).encode(errors="replace"))
+    click.echo((report or render(results, form)).encode(errors="replace"))
     if not sys.stdout.isatty():
         # The report went to a file or a pipe, where nobody may look for the cause of status 2.
         for result in results:

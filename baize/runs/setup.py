@@ -46,6 +46,7 @@ class Snapshot:
     skills: list[str]
     pin: Json
     tools: list[Tool]
+    chosen_skills: list[str] | None  # Those that the caller named in place of the agent's.
 
 
 def opening_tools(kit: Kit, blocks: Sequence[Block]) -> list[str]:
@@ -111,9 +112,8 @@ def snapshot(db: Reader, run: Run) -> Snapshot:
     tools = [TOOL.validate_json(body(hash)) for hash in dict.fromkeys(h for s in setups for h in s[1:])]
     past = transcript.past(db, run, own_summaries=False)
     history = past.messages(past.then([Block((run.n, 0), [])]))
-    return Snapshot(
-        run.agent_id, run.input, history, tools=list({t.name: t for t in tools}.values()), **record
-    )
+    latest, chosen = list({t.name: t for t in tools}.values()), jsontext.loads(run.skills or "null")
+    return Snapshot(run.agent_id, run.input, history, tools=latest, chosen_skills=chosen, **record)
 
 
 def _prompt(system: str, loaded: Sequence[Skill], others: Sequence[Skill]) -> str:

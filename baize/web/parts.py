@@ -7,6 +7,7 @@ from baize.channels.chat.service import Chat
 from baize.channels.inbox.service import Inbox
 from baize.channels.outbox.service import Outbox
 from baize.connectors.service import Connectors
+from baize.corpus.replay.jobs import Replays
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
 from baize.model.client import Model
@@ -47,4 +48,5 @@ class Parts:
     outbox: Outbox
     decisions: Decisions
     corpus: Corpus
+    replays: Replays
     state_checks: StateChecks
