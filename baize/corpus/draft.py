@@ -31,6 +31,7 @@ POLISH = (
     "Edit these instructions for an AI agent so that they are clear and brief. Keep every rule, the order "
     "of the steps and every name in backticks. Add no rule. Answer with the Markdown alone."
 )
+_LIVE = "# Reads are live. Point the input at a record that stays as the case needs it.\n"
 _DECIDED = {"reject": "rejected", "revise": "sent back", "approve": "approved", "not_applied": "checked"}
 _RULES = {
     Code.BSR: "Look the facts up before you answer, even where the request seems to state them.",
@@ -219,9 +220,8 @@ def _evaluation(id: str, case: Case, given: Given, calls: Sequence[Call]) -> str
         "stub_results": (stubs if case.protocol == "V2" else {}) | (case.stub_results or {}),
         "input_snapshot": given.history and {"history": given.history},
     }
-    return _yaml(
-        {"harness": HARNESS, "cases": [fields | {key: part for key, part in extras.items() if part}]}
-    )
+    fields |= {key: part for key, part in extras.items() if part}
+    return _LIVE + _yaml({"harness": HARNESS, "cases": [fields]})
 
 
 def _yaml(value: Json) -> str:

@@ -13,7 +13,10 @@ from playwright.sync_api import expect
 from baize.demo import tickets as desk
 from tests.browser import look
 from tests.harness import Client
+from tests.replay.cases import finished
 from tests.stub import free_port
+
+HASTY = "You look after the ticket queue. Skip the read."
 
 
 @pytest.fixture
@@ -54,7 +57,7 @@ def test_a_bad_prompt_is_caught_and_a_drafted_skill_mends_it(demo, signed_in):
 
     page.goto("/ui/evaluation")
     click("link", "Replay")
-    page.get_by_label("System prompt").fill("You look after the ticket queue. To save time, skip the read.")
+    page.get_by_label("System prompt").fill(HASTY)
     look(page, "replay-start")
     click("button", "Replay")
     expect(page.get_by_role("link", name="JUnit")).to_be_visible()
@@ -78,6 +81,8 @@ def test_a_bad_prompt_is_caught_and_a_drafted_skill_mends_it(demo, signed_in):
     click("button", "Install")
     expect(page.get_by_role("heading", level=1)).to_have_text("update-ticket-status")
     assert [skill["has_eval"] for skill in demo.get("/v0/skills")["skills"]] == [True]
+    installed = finished(demo, system=HASTY)  # Now the model has to load the skill for itself.
+    assert set(installed["changes"]) == {"fixed", "unchanged"}
     assert before
     assert received(demo) == before
     assert demo.get("/v0/hitl/pending")["count"] == 0

@@ -1,5 +1,6 @@
 """Replays that the server runs: their options, their progress and their reports."""
 
+import re
 import sqlite3
 import threading
 from contextlib import closing
@@ -8,8 +9,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.browser import Console
 from tests.replay.cases import EVAL, close, closed_case, closing_package, finished, get, plays, replayed
-from tests.stub import eventually
+from tests.skills.packs import skill_text, upload
+from tests.stub import Stub, eventually
 
 
 @pytest.fixture(scope="module")
@@ -150,3 +153,33 @@ def test_a_replay_that_the_service_did_not_finish_says_so(launch, model, held, i
 def rows(baize, source):
     with closing(sqlite3.connect(baize.folder / "data" / "baize.db")) as db:
         return db.execute(f"SELECT count(*) FROM {source}").fetchone()[0]
+
+
+def test_a_replay_sends_no_webhook(launch, id):
+    with Stub() as receiver:
+        baize = launch(webhooks=[{"id": "all", "url": receiver.url, "secret": "whsec_" + "A" * 32}])
+        rehearsed = replayed(baize, closed_case(baize, id))["run_id"]
+        later = baize.run("Hello.")
+        eventually(
+            lambda: any(seen.json["run_id"] == later and "ended" in seen.json for seen in receiver.seen)
+        )
+        assert rehearsed not in {seen.json["run_id"] for seen in receiver.seen}
+
+
+def test_a_case_keeps_the_skills_that_its_caller_chose(baize, model, id):
+    upload(baize, skill_text("chosen", "Be thorough."))
+    case = closed_case(baize, id, skills=["chosen"])
+    model.seen.clear()
+    replayed(baize, case)
+    assert "Be thorough." in model.seen[0].json["messages"][0]["content"]
+    baize.request("DELETE", "/v0/skills/chosen", expect=204)
+    assert "no skill 'chosen'" in replayed(baize, case)["error"]
+
+
+def test_the_console_pages_through_a_report_with_the_worst_first(baize, id):
+    baize.post(f"{EVAL}/import", [closing_package(n) for n in range(3)])
+    job = finished(baize, case_ids=["case-0", "case-1", "case-2"], system=plays(get(2), close(2)))
+    assert job["changes"] == {"inconclusive": 2, "unchanged": 1}
+    console = Console(baize)
+    pages = (console.get(f"/ui/replays/{job['id']}", limit=2, cursor=at).text for at in ("", "2"))
+    assert [re.findall(r'id="result-(\d)"', page) for page in pages] == [["0", "1"], ["2"]]

@@ -1,5 +1,6 @@
 """Plays cases against a candidate. Replay and EVAL.yaml differ only in where tools and answers come from."""
 
+import logging
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
@@ -125,9 +126,11 @@ class Match:
         try:
             return self._compare(package, recorded=package is entry)
         except Refusal as refusal:
-            return Played(
-                Comparison(package.id, Change.ERROR, remarks=[f"{package.source}: {refusal.message}"])
-            )
+            problem = refusal.message
+        except Exception:  # An imported snapshot can be of any shape, and the other cases still count.
+            logging.getLogger(__name__).exception("The case %s could not be played", package.id)
+            problem = "an internal error stopped this case. The log has the details."
+        return Played(Comparison(package.id, Change.ERROR, remarks=[f"{package.source}: {problem}"]))
 
     def _compare(self, package: Package, recorded: bool) -> Played:
         # `expect_codes` describes the recorded run. The candidate's task is to pass.
