@@ -1,0 +1,1 @@
+"""What a long-lived service needs: copies, retention, figures, readiness and logs."""
