@@ -66,7 +66,7 @@ def _report(restored: "Restored") -> None:
     )
     click.echo("Everyone is signed out of the console. `baize user link NAME` prints a sign-in link.")
     if restored.access_changes is None:
-        click.echo("Tokens that were revoked since the copy work again. Check `baize user list`.")
+        click.echo("Tokens and users that were removed since the copy work again. Check `baize user list`.")
     else:
         click.echo(f"Later revocations, removals and role changes that still hold: {restored.access_changes}")
     click.echo("Tool policies, connectors, agents and skills are as they were in the copy.")
@@ -74,7 +74,7 @@ def _report(restored: "Restored") -> None:
         some = ", ".join(restored.unreadable[:10]) + (", ..." if restored.unreadable[10:] else "")
         click.echo(
             f"Warning: the secret key here does not open the stored secrets of {some}. Before you start "
-            f"Baize, put back BAIZE_SECRET_KEY, or {KEY_FILE} in the data folder, as it was when the copy was "
-            "made. If it is lost, enter those secrets again.",
+            f"Baize, put back BAIZE_SECRET_KEY, or {KEY_FILE} in the data folder, as it was when the copy "
+            "was made. If it is lost, enter those secrets again.",
             err=True,
         )

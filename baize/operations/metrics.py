@@ -83,6 +83,8 @@ class Figures(Collector):
     def _gauges(self) -> Iterator[Metric]:
         now, path = backlog.measure(self.store), self.store.path
         connectors = self.store.all("SELECT id, problem IS NOT NULL FROM connectors")
+        counted = "SELECT count(*) FROM outbox WHERE state = ?"
+        outbox = {state: self.store.value(counted, state) for state in ("waiting", "dead")}
         files = {"database": path, "wal": path.with_name(f"{path.name}-wal")}
         sizes = {name: file.stat().st_size for name, file in files.items() if file.exists()}
         yield _gauge("runs_unfinished", "Runs that have not ended.", "status", now.runs)
@@ -90,6 +92,7 @@ class Figures(Collector):
         yield _gauge(
             "connector_down", "1 if its tools could not be listed.", "connector", dict(map(tuple, connectors))
         )
+        yield _gauge("outbox", "Webhooks and chat messages that have not left.", "state", outbox)
         yield _gauge("storage_bytes", "The size of the database's files.", "file", sizes)
         for title, text, value in (
             ("oldest_approval_seconds", "How long the oldest card has waited.", now.oldest_approval_s),

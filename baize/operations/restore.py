@@ -15,6 +15,7 @@ from baize.access.roles import Role
 from baize.access.users import Kind, Users
 from baize.access.vault import KEY_FILE, Vault
 from baize.errors import Conflict, Invalid, Refusal, Unavailable
+from baize.jsontext import Json
 from baize.operations import backup
 from baize.runs import recovery, workers
 from baize.store.database import Reader, Store
@@ -76,6 +77,7 @@ class Restore:
             unfinished = recovery.after_restore(tx)
             # A link may have been used since, and a session ended. Both are cheap to get again.
             tx.execute("DELETE FROM tokens WHERE kind IN (?, ?)", Kind.LINK, Kind.SESSION)
+            tx.execute("DELETE FROM chat_codes")
             tx.execute("PRAGMA application_id = 0")
             audit.record(tx, self.actor, "database.restored", "", detail={"unfinished_runs": unfinished})
         return Restored(as_of, unfinished, self._unreadable(store))
@@ -93,22 +95,17 @@ class Restore:
         with suppress(sqlite3.Error), closing(backup.connect(self.database)) as present:
             if set(present.execute(people)) & set(map(tuple, store.all(people))):  # The same installation.
                 entries = present.execute(
-                    "SELECT actor, action, subject, detail FROM audit WHERE at > ?"
-                    " AND action IN ('token.revoked', 'user.removed', 'user.changed') ORDER BY n",
+                    "SELECT actor, action, subject, detail FROM audit WHERE at > ? AND action IN"
+                    " ('token.revoked', 'user.removed', 'user.changed', 'chat.unlinked') ORDER BY n",
                     (store.value("SELECT coalesce(max(at), 0) FROM audit"),),
                 ).fetchall()
         if entries is None:
             return None
-        users, repeated = Users(store, ""), 0
+        repeated = 0
         with _stand_in_admin(store):
             for actor, action, name, detail in entries:
                 with suppress(Refusal):  # About a user or a token that the copy never had.
-                    if action == "token.revoked":
-                        users.revoke(name, jsontext.loads(detail)["id"], actor)
-                    elif action == "user.removed":
-                        users.remove(name, actor)
-                    else:
-                        users.put(users.get(name).name, Role(jsontext.loads(detail)["role"]), actor)
+                    _repeat(store, actor, action, name, jsontext.loads(detail))
                     repeated += 1
         return repeated
 
@@ -176,6 +173,23 @@ def _is_open_elsewhere(database: Path) -> bool:
     except sqlite3.Error as error:  # One that is damaged is the usual reason to restore.
         return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
     return False
+
+
+def _repeat(store: Store, actor: str, action: str, name: str, detail: Json) -> None:
+    """Each goes into the audit trail again, from where a later restore takes it."""
+    users = Users(store, "")
+    match action:
+        case "token.revoked":
+            users.revoke(name, detail["id"], actor)
+        case "user.removed":
+            users.remove(name, actor)
+        case "user.changed":
+            users.put(users.get(name).name, Role(detail["role"]), actor)
+        case "chat.unlinked":
+            with store.write() as tx:
+                identity = (detail["channel"], detail["account"], detail["peer"])
+                tx.execute("DELETE FROM chat_links WHERE (channel, account, peer) = (?, ?, ?)", *identity)
+                audit.record(tx, actor, action, name, detail=detail)
 
 
 @contextmanager

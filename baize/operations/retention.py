@@ -55,8 +55,12 @@ class Sweep:
         return True
 
     def _is_quiet(self, db: Reader, conversation_id: str) -> bool:
+        undelivered = (
+            "SELECT 1 FROM outbox INDEXED BY outbox_by_run WHERE run_id = runs.id AND state = 'waiting'"
+        )
         return not db.one(
-            "SELECT 1 FROM runs WHERE conversation_id = ? AND coalesce(ended_at >= ?, 1) ORDER BY n DESC",
+            "SELECT 1 FROM runs WHERE conversation_id = ?"
+            f" AND (coalesce(ended_at >= ?, 1) OR EXISTS ({undelivered})) ORDER BY n DESC",
             *(conversation_id, self._cutoff),
         )
 

@@ -114,19 +114,22 @@ def test_people_who_were_locked_out_since_stay_out(launch):
     baize = launch()
     ann, bob, cat, dan = (baize.user(name, "operator") for name in ("ann", "bob", "cat", "dan"))
     session = Console(dan)
+    query(database(baize), "INSERT INTO chat_links VALUES (1, 'lnk_1', 'chat', 'team', 'U1', 'dan', 0)")
     link = baize.cli("user", "link", "dan").stdout.strip().rpartition("=")[2]
     copy = backup(baize)
     (token,) = query(database(baize), "SELECT id FROM tokens WHERE user = 'ann'")[0]
     baize.request("DELETE", f"/v0/users/ann/tokens/{token}", expect=204)
     baize.request("DELETE", "/v0/users/bob", expect=204)
     baize.put("/v0/users/cat", {"role": "caller"})
+    baize.request("DELETE", "/v0/chat/links/lnk_1", expect=204)
     baize.stop()
 
     for _ in range(2):  # The first restore passes them on to the second.
-        assert "still hold: 3" in restore(baize, copy).stdout
+        assert "still hold: 4" in restore(baize, copy).stdout
     baize.boot()
     answers = [one.request("GET", "/v0/audit").status_code for one in (ann, bob, cat, dan)]
     assert answers == [401, 401, 403, 200]
+    assert not query(database(baize), "SELECT 1 FROM chat_links")
     assert session.get("/ui/overview").status_code == 303
     assert Client(baize.url, "").request("POST", "/ui/sign-in", data={"token": link}).status_code == 400
     assert baize.get("/v0/audit", action="database")["items"][0]["action"] == "database.restored"
@@ -176,7 +179,7 @@ def test_a_lost_machine_is_rebuilt_from_litestream(launch, tickets, id):
     subprocess.run(["litestream", "restore", "-o", path, replica], check=True, capture_output=True)
     done = restore(baize, "--in-place")
     assert "possibly sent: 1" in done.stdout
-    assert "revoked since the copy work again" in done.stdout
+    assert "removed since the copy work again" in done.stdout
     assert path.stat().st_mode & 0o077 == 0
     baize.boot()
     assert status(baize, finished) == "succeeded"

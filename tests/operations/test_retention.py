@@ -107,6 +107,17 @@ def test_a_conversation_that_is_taken_up_halfway_through_its_removal_starts_afre
     assert tally.read(store, tally.EVER)[0, 0, "runs", "agent", "succeeded"] == 22
 
 
+def test_a_run_stays_while_a_message_about_it_waits(store):
+    columns = "id, destination, line, kind, run_id, state, since, body"
+    parcel = f"INSERT INTO outbox ({columns}) VALUES (?1, '', '', '', ?1, ?2, 0, '')"
+    with store.write() as tx:
+        runs = {state: add_run(tx).id for state in ("waiting", "dead")}
+        for state, run in runs.items():
+            tx.execute(parcel, run, state)
+    assert retention.Sweep(store, time.time() + 1).run() == 1
+    assert [row[0] for row in store.all("SELECT run_id FROM outbox")] == [runs["waiting"]]
+
+
 SETUPS = st.lists(st.tuples(st.sampled_from("ab"), st.lists(st.sampled_from("xyz"), unique=True)), max_size=6)
 
 
@@ -135,7 +146,8 @@ def test_no_snapshot_is_lost_that_a_turn_takes_up_during_the_collection(tmp_path
             with store.write() as tx:
                 add_run(tx, None, *one)
         collection.get()
-        needed = "SELECT setup FROM turns UNION SELECT value FROM turns JOIN snapshots ON hash = setup, json_each(body)"
+        needed = "SELECT setup FROM turns UNION"
+        needed += " SELECT value FROM turns JOIN snapshots ON hash = setup, json_each(body)"
         assert not store.all(f"{needed} EXCEPT SELECT hash FROM snapshots")
         snapshots.Collection(store).run()
         assert not store.all(f"SELECT hash FROM snapshots EXCEPT SELECT * FROM ({needed})")
