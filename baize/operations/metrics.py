@@ -13,7 +13,6 @@ from prometheus_client.utils import floatToGoString
 
 from baize.operations import backlog, tally
 from baize.operations.counting import BOUNDS_S, Name
-from baize.runs import workers
 from baize.runs.decisions import Choice
 from baize.runs.lifecycle import ENDINGS
 from baize.store.database import Store
@@ -97,7 +96,6 @@ class Figures(Collector):
         for title, text, value in (
             ("oldest_approval_seconds", "How long the oldest card has waited.", now.oldest_approval_s),
             ("disk_free_bytes", "Free space where the database is.", shutil.disk_usage(path).free),
-            ("workers", "Workers that are alive.", len(workers.alive(path))),
         ):
             yield GaugeMetricFamily(f"baize_{title}", text, value)
 

@@ -17,7 +17,8 @@ from baize.access.vault import KEY_FILE, Vault
 from baize.errors import Conflict, Invalid, Refusal, Unavailable
 from baize.jsontext import Json
 from baize.operations import backup
-from baize.runs import recovery, workers
+from baize.runs import recovery
+from baize.runs.workers import Worker
 from baize.store.database import Reader, Store
 
 LAST_ACTIVITY = """
@@ -110,11 +111,11 @@ class Restore:
         return repeated
 
     def _require_no_worker(self) -> None:
-        if alive := workers.alive(self.database):
-            raise Conflict(
-                f"Baize is running on {self.database.parent} (workers: {len(alive)}). Stop it first. "
-                "Nothing was changed."
-            )
+        if not (folder := self.database.with_name("workers")).is_dir():
+            return
+        with closing(Worker(folder)) as me:
+            if any(path.stem != me.id and me.is_alive(path.stem) for path in folder.glob("*.lock")):
+                raise Conflict(f"Baize is running on {folder.parent}. Stop it first. Nothing was changed.")
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

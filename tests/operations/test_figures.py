@@ -72,7 +72,6 @@ def test_metrics_count_what_happened(baize, runs):
     }
     assert {key: found.get(key) for key in expected} == expected
     assert SECRET not in str(found)
-    eventually(lambda: metrics(baize)["workers",] == 2)
 
 
 def test_every_worker_gives_the_same_counters_before_and_after_a_crash(baize, runs):
