@@ -20,12 +20,13 @@ from baize.connectors.settings import DeclaredConnector
 from baize.errors import Invalid
 from baize.jsontext import Json
 from baize.model.settings import ModelSettings
+from baize.operations.settings import OperationsSettings
 from baize.runs.settings import DEFAULT_MODEL, Agent, Id, RunSettings
 
 DEFAULT_FILE = "baize.yaml"
 
 
-class Config(RunSettings):
+class Config(OperationsSettings, RunSettings):
     listen: str = Field("127.0.0.1:8080", description="HOST:PORT.")
     public_url: str = Field("", description="For links and callback URLs. Defaults to `listen`.")
     data_dir: Path = Field(Path("data"), description="Holds baize.db.")

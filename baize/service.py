@@ -24,6 +24,8 @@ from baize.corpus.replay.jobs import Replays
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
 from baize.model.client import Model
+from baize.operations import backup, logs
+from baize.operations.upkeep import Upkeep
 from baize.runs.agents import Agents
 from baize.runs.callbacks import Callbacks
 from baize.runs.decisions import Decisions
@@ -71,6 +73,7 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
         registry=registry,
         connectors=connectors,
         masker=masker,
+        upkeep=cleanup.enter_context(closing(Upkeep(store, config.retention_days))),
         agents=agents,
         skills=skills,
         kits=kits,
@@ -89,7 +92,9 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
 
 def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]]:
     """The application, and what to call first when the worker is told to stop."""
+    logs.configure(config)
     parts = build(config, cleanup)
+    backup.refuse_unrestored(parts.store)
     parts.skills.check(config.agents)
     parts.inbox.check(parts.agents)
     parts.chat.check(parts.agents)
@@ -101,9 +106,11 @@ def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]
     console.install(app, parts)
     parts.outbox.start()
     parts.dispatcher.start()
+    parts.upkeep.start()
     gc.freeze()  # What is loaded by now stays, so collections need not look at it again.
 
     def stop() -> None:
+        parts.upkeep.readiness.stopping = True
         parts.feed.close()
         parts.replays.stop()
         parts.dispatcher.stop()

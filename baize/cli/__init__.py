@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from baize.cli import check, corpus, demo, init, replay, score, send, serve, users
+from baize.cli import backup, check, corpus, demo, init, replay, score, send, serve, users
 from baize.errors import Refusal
 
 
@@ -30,5 +30,7 @@ def evaluate() -> None:
 
 for command in (check.check, demo.demo, init.init, send.send, serve.serve, users.user):
     main.add_command(command)
+main.add_command(backup.backup)
+main.add_command(backup.restore)
 for command in (corpus.export, corpus.gate, corpus.take_in, replay.replay, replay.skill, score.score):
     evaluate.add_command(command)

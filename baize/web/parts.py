@@ -11,6 +11,7 @@ from baize.corpus.replay.jobs import Replays
 from baize.corpus.service import Corpus
 from baize.corpus.state import StateChecks
 from baize.model.client import Model
+from baize.operations.upkeep import Upkeep
 from baize.runs.agents import Agents
 from baize.runs.callbacks import Callbacks
 from baize.runs.decisions import Decisions
@@ -46,6 +47,7 @@ class Parts:
     inbox: Inbox
     chat: Chat
     outbox: Outbox
+    upkeep: Upkeep
     decisions: Decisions
     corpus: Corpus
     replays: Replays
