@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from enum import Enum
 from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,16 @@ if TYPE_CHECKING:
     from baize.tools.tool import Catalog
     from baize.web.parts import Parts
 
-Finding = tuple[bool, str]  # Whether it is in order, and what was seen.
+SHOWN_TOOLS = 3
+
+
+class Mark(Enum):
+    OK = "ok  ", "green"
+    NOTE = "note", "yellow"
+    FAIL = "FAIL", "red"
+
+
+Finding = tuple[Mark, str]
 
 
 @click.command()
@@ -26,14 +36,16 @@ def check(file: Path | None) -> None:
 
     config, failed = load_config(file), False
     logging.disable(logging.WARNING)  # Each problem is said once, below.
-    for ok, text in _findings(config):
-        click.echo(f"{click.style('ok  ', fg='green') if ok else click.style('FAIL', fg='red')} {text}")
-        failed |= not ok
+    for mark, text in _findings(config):
+        click.echo(f"{click.style(*mark.value)} {text}")
+        failed |= mark is Mark.FAIL
+    if failed and (empty := [n for n, v in config.environment.items() if n.startswith("BAIZE_") and not v]):
+        click.echo(f"These variables are empty: {', '.join(empty)}. Set them in .env or the environment.")
     raise SystemExit(failed)
 
 
 def _findings(config: "Config") -> Iterator[Finding]:
-    yield True, "configuration"
+    yield Mark.OK, "configuration"
     with TemporaryDirectory() as scratch:
         # Tools are imported into a database of their own, so that a running service sees no change.
         trial = config.model_copy(update={"data_dir": Path(scratch)})
@@ -44,7 +56,11 @@ def _findings(config: "Config") -> Iterator[Finding]:
             try:
                 parts.inbox.check(parts.agents)
             except Refusal as refusal:
-                yield False, refusal.message
+                yield Mark.FAIL, refusal.message
+            else:
+                for channel in config.inbox:
+                    url = config.public_url + channel.path
+                    yield Mark.OK, f"channel {channel.id}: takes {channel.scheme} webhooks at {url}"
 
 
 def _models(parts: "Parts") -> Iterator[Finding]:
@@ -53,9 +69,9 @@ def _models(parts: "Parts") -> Iterator[Finding]:
     for name, model in parts.models.items():
         try:
             model.check()
-            yield True, f"model {name}: {model.settings.name} answers"
+            yield Mark.OK, f"model {name}: {model.settings.name} answers"
         except ModelError as error:
-            yield False, f"model {name}: {error}"
+            yield Mark.FAIL, f"model {name}: {error}"
 
 
 def _tools(config: "Config", parts: "Parts") -> Iterator[Finding]:
@@ -65,12 +81,16 @@ def _tools(config: "Config", parts: "Parts") -> Iterator[Finding]:
     for settings in config.connectors:
         report = reach(parts.connectors.host, settings)
         reached &= report.ok
-        yield report.ok, f"connector {settings.id}: {report.message}"
+        yield Mark.OK if report.ok else Mark.FAIL, f"connector {settings.id}: {report.message}"
+        for caution in report.cautions:
+            names, more = ", ".join(caution.tools[:SHOWN_TOOLS]), len(caution.tools[SHOWN_TOOLS:])
+            names += f" and {more} more" * bool(more)
+            yield Mark.NOTE, f"connector {settings.id}: warning:{caution.code} on {names}. {caution.message}"
     if reached and config.connectors:
         try:
             parts.connectors.start()
         except Refusal as refusal:
-            yield False, refusal.message
+            yield Mark.FAIL, refusal.message
         else:
             yield from (_agent(agent, parts.registry.catalog()) for agent in config.agents)
 
@@ -79,7 +99,7 @@ def _agent(agent: "Agent", catalog: "Catalog") -> Finding:
     tools = [tool for name, tool in catalog.tools.items() if any(fnmatchcase(name, g) for g in agent.tools)]
     for name in agent.pin:
         if tools and not any(name in tool.contract.input_schema.get("properties", ()) for tool in tools):
-            return False, f"agent {agent.id}: none of its tools has an argument {name!r} to pin."
+            return Mark.FAIL, f"agent {agent.id}: none of its tools has an argument {name!r} to pin."
     unused = [glob for glob in agent.tools if not any(fnmatchcase(tool.name, glob) for tool in tools)]
     text = f"agent {agent.id}: {len(tools)} tools, of which {sum(tool.writes for tool in tools)} write"
-    return True, text + "".join(f"; {glob!r} matches none of this file's" for glob in unused)
+    return Mark.OK, text + "".join(f"; {glob!r} matches none of this file's" for glob in unused)

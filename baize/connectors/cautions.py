@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from baize.connectors.operations.server import origin
 from baize.tools.contract import Contract
 
+MESSAGES = {
+    "admin": "These administer the service. Exclude them unless an agent needs them.",
+    "secrets": "These return or change secrets. Known kinds are masked, but excluding them is safer.",
+    "other_origin": "These go to another server, so they get no credentials.",
+}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ADMIN = re.compile(r"\b(admins?|administration|sudo|superuser|impersonat\w+)\b")
 _SECRET = re.compile(
@@ -21,28 +26,21 @@ class Caution:
     tools: list[str]
 
 
-def words(contract: Contract) -> str:
-    """Of its name, path and tags."""
-    return " ".join(_WORD.findall(" ".join((contract.name, contract.path or "", *contract.tags)))).lower()
+def words(name: str, path: str | None, tags: Iterable[str]) -> str:
+    return " ".join(_WORD.findall(" ".join((name, path or "", *tags)))).lower()
 
 
-def is_delicate(contract: Contract) -> bool:
-    return bool(_ADMIN.search(found := words(contract)) or _SECRET.search(found))
+def codes(name: str, path: str | None, tags: Iterable[str]) -> list[str]:
+    """Of the cautions that go by an operation's words."""
+    found = words(name, path, tags)
+    return [code for code, pattern in (("admin", _ADMIN), ("secrets", _SECRET)) if pattern.search(found)]
 
 
 def cautions(contracts: Iterable[Contract], audience: str) -> list[Caution]:
-    admin = Caution("admin", "These administer the service. Exclude them unless an agent needs them.", [])
-    secrets = Caution(
-        "secrets", "These return or change secrets. Known kinds are masked, but excluding them is safer.", []
-    )
-    elsewhere = Caution("other_origin", "These go to another server, so they get no credentials.", [])
+    found = {code: Caution(code, message, []) for code, message in MESSAGES.items()}
     for contract in contracts:
-        found, server = words(contract), contract.binding.get("base_url")
-        for caution, applies in (
-            (admin, _ADMIN.search(found)),
-            (secrets, _SECRET.search(found)),
-            (elsewhere, server and origin(server) not in audience.split()),
-        ):
-            if applies:
-                caution.tools.append(contract.name)
-    return [caution for caution in (admin, secrets, elsewhere) if caution.tools]
+        for code in codes(contract.name, contract.path, contract.tags):
+            found[code].tools.append(contract.name)
+        if (server := contract.binding.get("base_url")) and origin(server) not in audience.split():
+            found["other_origin"].tools.append(contract.name)
+    return [caution for caution in found.values() if caution.tools]

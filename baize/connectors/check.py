@@ -1,10 +1,12 @@
 """Reaches a connector as a run would, and says in one message what is wrong. It changes nothing."""
 
 import re
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from baize.connectors import cautions, importing, kinds
+from baize.connectors.cautions import Caution
 from baize.connectors.importing import Import
 from baize.connectors.line import Host, Line
 from baize.connectors.settings import DeclaredConnector
@@ -28,6 +30,7 @@ _RESTRICTING = {"enabled", "effect", "require_approval", "require_login", "rules
 class Report:
     ok: bool
     message: str
+    cautions: Sequence[Caution] = ()
 
 
 def reach(host: Host, settings: DeclaredConnector) -> Report:
@@ -40,10 +43,11 @@ def reach(host: Host, settings: DeclaredConnector) -> Report:
         found.rehearse(host.store)
         skipped = len(found.row.facts.skipped)
         summary = f"{len(found.contracts)} tools" + f", {skipped} skipped" * bool(skipped)
-        if settings.type != "openapi":  # Listing the tools was a call with the connector's credentials.
-            return Report(True, summary)
-        with closing(Line(settings.id, settings, host, found.row.facts)) as line:
-            return Report(True, f"{summary}; {_probe(line, _harmless(host, found))}")
+        if settings.type == "openapi":  # Else listing the tools was a call with the connector's credentials.
+            with closing(Line(settings.id, settings, host, found.row.facts)) as line:
+                summary += f"; {_probe(line, _harmless(host, found))}"
+        enabled = (one for one in found.contracts if settings.declare(one.name).get("enabled", True))
+        return Report(True, summary, cautions.cautions(enabled, found.row.audience))
     except Refusal as refusal:
         return Report(False, refusal.message)
 
@@ -53,15 +57,15 @@ def _harmless(host: Host, found: Import) -> list[Contract]:
     known = Registry(host.store).catalog().tools
 
     def is_harmless(contract: Contract) -> bool:
-        tool = known.get(contract.name)
+        tool, named = known.get(contract.name), (contract.name, contract.path, contract.tags)
         edited = tool and (tool.writes or tool.policy.require_approval or not tool.policy.enabled)
         return not (
             contract.method != "GET"
             or contract.input_schema.get("required")
             or edited
             or _RESTRICTING & found.settings.declare(contract.name).keys()
-            or cautions.is_delicate(contract)
-            or _ACTS.search(cautions.words(contract))
+            or cautions.codes(*named)
+            or _ACTS.search(cautions.words(*named))
         )
 
     return sorted(

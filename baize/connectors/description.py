@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from baize import documents, jsontext
+from baize.connectors import cautions
 from baize.connectors.openapi import reader
 from baize.connectors.operations import server
 from baize.connectors.operations.contract import contract_of
@@ -50,17 +51,19 @@ def read(
     exclude: Sequence[str] = (),
     prefix: str = "",
     auth_headers: Iterable[str] = (),
+    login: str | None = None,
 ) -> Description:
     """`location` is a path, a URL, or "" for an upload. `fetch` raises OSError or a Refusal.
 
     `auth_headers` names the headers that the connector sets itself, which are then no arguments.
+    `login` names an operation that is read whatever the selection.
     """
     if base_url and not server.is_base_url(base_url):
         message = "base_url must be like https://api.example.com/v1, with no user, query or variable."
         raise Invalid(message, "invalid_spec", field="base_url")
     shown = _shown(location)
     source = _source(data, location, shown, fetch)
-    selected = _select(source.entries, include, exclude, prefix)
+    selected = _select(source.entries, include, exclude, prefix, login)
     budget = min(MAX_SCHEMA_BYTES, _ALL_SCHEMAS_BYTES // max(len(selected), 1))
     resolve = cache(partial(server.resolve, location=location, base_url=base_url))
     reserved = Reserved(source.security_schemes, auth_headers)
@@ -132,7 +135,7 @@ def _read_format(document: Json, location: str, fetch: Callable[[str], bytes] | 
 
 
 def _select(
-    entries: Sequence[Entry], include: Sequence[str], exclude: Sequence[str], prefix: str
+    entries: Sequence[Entry], include: Sequence[str], exclude: Sequence[str], prefix: str, login: str | None
 ) -> list[tuple[str, Entry]]:
     """Every operation is named first, so that a name does not depend on what is selected."""
     given = names.assign([_wanted(entry) for entry in entries], [entry.label for entry in entries], prefix)
@@ -141,7 +144,11 @@ def _select(
     if include and not included:
         message = f"include matches no operation: {', '.join(include)}. Give names, tags, paths or methods."
         raise Invalid(message, "invalid_spec", field="include")
-    return [pair for pair in included if not exclude or not _matches(exclude, *pair)]
+    kept = {name for name, entry in included if not exclude or not _matches(exclude, name, entry)}
+    if included and not kept:
+        message = f"exclude leaves no operation: {', '.join(exclude)}. Exclude less."
+        raise Invalid(message, "invalid_spec", field="exclude")
+    return [(name, entry) for name, entry in named if name in kept or name == login]
 
 
 def _wanted(entry: Entry) -> str:
@@ -161,6 +168,8 @@ def _matches(patterns: Sequence[str], name: str, entry: Entry) -> bool:
     candidates = [
         form.lower() for kind, found in facets.items() for v in found for form in (v, f"{kind}:{v}")
     ]
+    # Only under its kind: a bare `admin` means the tag of that name.
+    candidates += [f"warning:{code}" for code in cautions.codes(_wanted(entry), entry.path, entry.tags)]
     globs = [pattern.strip().lower().replace("[", "[[]") for pattern in patterns]
     return any(fnmatchcase(candidate, glob) for glob in globs for candidate in candidates)
 

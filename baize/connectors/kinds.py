@@ -12,9 +12,8 @@ KINDS = {
     "http": "baize.connectors.plugins.kind",
     "mcp": "baize.connectors.mcp.kind",
 }
-CALLBACK = (
-    "baize.connectors.plugins.callback"  # Needs only `invoker`: the tools are those of the connector's type.
-)
+# Needs only `invoker`: the tools are those of the connector's type.
+CALLBACK = "baize.connectors.plugins.callback"
 
 
 class Kind(Protocol):
@@ -33,9 +32,8 @@ def discover(line: Line) -> Discovery | None:
 
 
 def invoker(line: Line) -> Invoker:
-    return _kind(CALLBACK if line.settings.execution_callback_url else KINDS[line.settings.type]).invoker(
-        line
-    )
+    module = CALLBACK if line.settings.execution_callback_url else KINDS[line.settings.type]
+    return _kind(module).invoker(line)
 
 
 def _kind(module: str) -> Kind:

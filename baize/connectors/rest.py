@@ -109,10 +109,11 @@ def _read(line: Line, data: bytes) -> Discovery:
         str(settings.location or ""),
         fetch=fetch,
         base_url=settings.base_url or _origin_of_callback(line),
-        include=settings.include and [*settings.include, *([personal.login.tool] if personal.login else [])],
+        include=settings.include,
         exclude=settings.exclude,
         prefix=settings.prefix,
         auth_headers=[*settings.auth.static.headers, *personal.headers, *filter(None, [personal.header])],
+        login=personal.login.tool if personal.login else None,
     )
     contracts, login = {contract.name: contract for contract in found.contracts}, None
     if personal.login and not (login := contracts.pop(personal.login.tool, None)):
