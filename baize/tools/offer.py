@@ -1,10 +1,13 @@
 """Which tools the model is shown. A large catalog is offered by its best matches and searched for more."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
+from gevent.lock import Semaphore
+
 from baize.tools.contract import Contract, Effect
-from baize.tools.offer_definition import NAME, define
+from baize.tools.offer_definition import NAME, define, split_order
 from baize.tools.results import READ_RESULT
 from baize.tools.search import Ranker
 
@@ -17,7 +20,7 @@ _FIRST_TOOLS = 64
 _SEARCH_TOOLS = 12
 _SEARCH_BYTES = 12_000
 # The size that a definition aims for, and its limit.
-_COMPACT = (420, 3_000)
+_COMPACT = (300, 3_000)
 _WRITTEN = (1_200, 3_000)  # A tool with no HTTP method was described for a model, so its prose matters more.
 _ROOMY = (8_000, 16_000)
 
@@ -54,6 +57,8 @@ class Offer:
         self._reads = {write: read for write, read in reads.items() if read in self._contracts}
         self._purpose = purpose
         self._definitions: dict[str, bytes] = {}
+        self._built: Ranker | None = None
+        self._building = Semaphore()
         self.searchable = len(self._contracts) > SEARCHABLE_ABOVE
 
     def first(self, request: str) -> list[str]:
@@ -63,7 +68,7 @@ class Offer:
         ranked = [
             *self._named(request[:1_000]),
             *self._standing,
-            *self._ranker.likeliest(request, _FIRST_TOOLS),
+            *self._by_worth(self._ranker.likeliest(request, _FIRST_TOOLS)),
         ]
         return self.fill(ranked)
 
@@ -86,14 +91,27 @@ class Offer:
             known = self._definitions[name] = define(contract, self._contracts, aim, limit)
         return known
 
-    @cached_property
+    @property
     def _ranker(self) -> Ranker:
-        return Ranker(list(self._contracts.values()), self._purpose)
+        """Building one pauses for other runs, which wait for it and do not build their own."""
+        with self._building:
+            if self._built is None:
+                described = [
+                    replace(contract, description=split_order(contract.description, self._contracts)[0])
+                    for contract in self._contracts.values()
+                ]
+                self._built = Ranker(described, self._purpose)
+            return self._built
 
     @cached_property
     def _standing(self) -> list[str]:
         """Tools that the instructions name are always offered, in up to half of the room."""
         return self._take(self._named(self._purpose), _FIRST_TOOLS // 2, FIRST_BYTES // 2)
+
+    def _by_worth(self, ranked: list[str]) -> list[str]:
+        """An unlikely large tool gives way to the several small ones that fit in its room."""
+        costs = {name: place * len(self.definition(name)) ** 0.4 for place, name in enumerate(ranked)}
+        return sorted(costs, key=costs.__getitem__)
 
     def _named(self, text: str) -> list[str]:
         return [word for word in NAME.findall(text) if word in self._contracts]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from baize.jsontext import Json, encode
-from baize.tools.contract import Contract
+from baize.tools.contract import Contract, Effect
 
 _LIMITS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
@@ -14,7 +14,12 @@ _MARKUP = re.compile(
     r"\[([^\[\]]{0,200})\]\([^()\s]{0,400}\)|</?(?:p|br|code|a|ul|li|b|em|strong)\b[^<>]{0,400}>"
 )
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?](?= )|[。！？]")
-_SAYS_NOTHING = {"a", "an", "the", "of", "for", "to", "this", "that", "name", "id", "unique", "identifier"}
+_SAYS_NOTHING = frozenset(
+    """a an the of for to in on by with its this that is are be s you your name id unique uniquely identifier
+    identifies specific specified given existing single whether about information details object get
+    gets retrieve retrieves return returns list lists use used api endpoint""".split()  # noqa: SIM905
+)
+_PAGING = re.compile(r"(?i)page|per_?page|page_?size|limit|offset|max_?results|start_?at|page_?token|cursor")
 _WORDY = 1_100  # Bytes up to which optional arguments keep a few words each.
 _NODES = 2_000  # References can multiply a small schema without end.
 NAME = re.compile(r"[\w-]+", re.ASCII)
@@ -52,13 +57,11 @@ _LAST_RESORTS = (
 
 def define(contract: Contract, catalog: Container[str], aim: int, limit: int) -> bytes:
     """Prose is shortened towards `aim` bytes. Optional fields go only to get down to `limit`."""
-    body, _, last = contract.description.strip().rpartition("\n\n")
-    # A last paragraph that names another tool says what to call first, and is never shortened.
-    if not (body and len(last) <= 400 and any(word in catalog for word in NAME.findall(last))):
-        body, last = contract.description.strip(), ""
+    body, last = split_order(contract.description, catalog)
     steps = [(detail, aim) for detail in _SHORTER[:-1]] + [(_SHORTER[-1], max(aim, _WORDY))]
     for detail, size in steps + [(detail, limit) for detail in _LAST_RESORTS]:
-        description = "\n\n".join(filter(None, (_shorten(body, detail.description), last)))
+        summary = _shorten(body, detail.description)
+        description = "\n\n".join(filter(None, (_unrepeated(summary) if detail.brief else summary, last)))
         function = {
             "name": contract.name,
             "description": description,
@@ -69,6 +72,14 @@ def define(contract: Contract, catalog: Container[str], aim: int, limit: int) ->
     return definition
 
 
+def split_order(description: str, catalog: Container[str]) -> tuple[str, str]:
+    """A last paragraph that names another tool says what to call first. It is neither cut nor searched."""
+    body, _, last = description.strip().rpartition("\n\n")
+    if body and len(last) <= 400 and any(word in catalog for word in NAME.findall(last)):
+        return body, last
+    return description.strip(), ""
+
+
 def _parameters(contract: Contract, detail: _Detail) -> Json:
     schema = _Plain(contract, detail).of(contract.input_schema, 0, ())
     parameters = {"type": "object", "properties": schema.get("properties", {})}
@@ -77,7 +88,7 @@ def _parameters(contract: Contract, detail: _Detail) -> Json:
 
 def _shorten(text: str, limit: int) -> str:
     """Whole sentences where that leaves enough."""
-    if len(text) <= limit or not limit:
+    if not limit or (len(text) <= limit and "</" not in text):
         return text[:limit]
     text = _MARKUP.sub(r"\1", text[: limit * 4])
     text = " ".join(re.sub(r"(?<=\w)\n\n", ". ", text).split())
@@ -85,6 +96,18 @@ def _shorten(text: str, limit: int) -> str:
         return text
     end = max((found.end() for found in _SENTENCE_END.finditer(text, 0, limit + 1)), default=0)
     return text[:end] if end >= 10 else f"{text[:limit].rsplit(' ', 1)[0]}…"
+
+
+def _unrepeated(text: str) -> str:
+    """Without a second half such as that of "Delete a folder. Deletes the specified folder."."""
+    title, *rest = re.split(r"(?<=\.) |\n\n", text, maxsplit=1)
+    return title if rest and _adds_nothing(rest[0], title) else text
+
+
+def _adds_nothing(text: str, known: str) -> bool:
+    known = known.lower()
+    said = set(re.findall(r"\w+", text.lower())) - _SAYS_NOTHING
+    return all((word[:4] if word.isascii() else word) in known for word in said)
 
 
 class _Plain:
@@ -95,7 +118,8 @@ class _Plain:
 
     def __init__(self, contract: Contract, detail: _Detail) -> None:
         self._root = contract.input_schema
-        self._context = f"{contract.name} {contract.path}".lower()
+        self._context = f"{contract.name} {contract.path} {contract.description[:60]}"
+        self._reads = contract.effect is Effect.READ  # A write's `limit` may be a credit limit.
         self._detail = detail
         self._nodes = _NODES
 
@@ -137,10 +161,8 @@ class _Plain:
 
     def _restates(self, text: str, name: str) -> bool:
         """Whether it adds nothing to the names, as "The id of the order" does to `order_id`."""
-        if not self._detail.brief:
-            return False
-        known = f"{name.lower()} {self._context}"
-        return all(word[:4] in known for word in set(re.findall(r"\w+", text.lower())) - _SAYS_NOTHING)
+        pages = self._reads and _PAGING.fullmatch(name) is not None
+        return self._detail.brief and (pages or _adds_nothing(text, f"{name} {self._context}"))
 
     def _flatten(self, schema: Any, inside: tuple[str, ...]) -> tuple[Json, tuple[str, ...]]:
         self._nodes -= 1

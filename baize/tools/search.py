@@ -14,14 +14,14 @@ from itertools import islice
 
 from baize.tools.contract import Contract
 from baize.tools.search_index import PLACE, Index
-from baize.tools.search_language import actions, meanings
+from baize.tools.search_language import actions
 from baize.tools.search_request import Cues, read
 
 # No sum overflows into the next tool: at most 2 * _CUES + 3 columns, each at most _MOST.
 _CUES = 40
 _MOST = 750
 _POINTS = 60
-_ACTION = 3.0
+_ACTION = 2.2
 _PURPOSE = 0.5
 
 
@@ -65,7 +65,7 @@ class Ranker:
     def _word_column(self, word: str, share: float) -> int:
         """A tool scores for the one meaning of the word that suits it best."""
         index = self._index
-        meant = {term: sure for term, sure in meanings(word).items() if term in index.postings}
+        meant = index.meant(word)
         if not meant:
             return 0
         if actions(word):

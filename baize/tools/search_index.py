@@ -7,12 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 
+import gevent
+
 from baize.jsontext import Json
 from baize.tools.contract import Contract, Effect
-from baize.tools.search_language import actions, meanings, terms, words
+from baize.tools.search_language import LIKELY, actions, meanings, terms, words
 
 # A term counts by the most telling place that it has in a tool.
-SUBJECT, TITLE, PLACE, ARGUMENT, PROSE, ASIDE = 1.2, 1.0, 0.8, 0.5, 0.4, 0.25
+SUBJECT, TITLE, PLACE, ARGUMENT, PROSE, ASIDE = 1.5, 1.0, 0.8, 0.5, 0.4, 0.3
+_SMALL_PRINT = 30  # Terms below PLACE. With more, each counts less, or a huge tool would match any request.
+
+_BETWEEN_PAUSES = 50  # Tools. A large catalog must not hold up the worker's other requests.
 
 _BY_METHOD = {
     "POST": {"+create": 1.0, "+update": 0.6},
@@ -33,24 +38,29 @@ class Index:
         self.size = len(contracts)
         self.postings: dict[str, dict[int, float]] = {}
         split = cache(terms)  # Most arguments and tags recur all over a catalog.
-        weights = [_weights(contract, split) for contract in contracts]
-        for tool, own in enumerate(weights):
+        weights: list[dict[str, float]] = []
+        for tool, contract in enumerate(contracts):
+            if tool and not tool % _BETWEEN_PAUSES:
+                gevent.sleep(0.001)
+            weights.append(own := _weights(contract, split))
             for term, weight in own.items():
                 self.postings.setdefault(term, {})[tool] = weight
         self.mass = {term: sum(tools.values()) for term, tools in self.postings.items()}
         self.priors = list(self._priors(contracts, weights))
+
+    def meant(self, word: str) -> dict[str, float]:
+        """The catalog's terms that a request's word stands for, each with how surely."""
+        if word.endswith("*"):
+            start = word[:-1]
+            return {term: LIKELY for term in self.postings if term.startswith(start) and term.isalpha()}
+        return {term: sure for term, sure in meanings(word).items() if term in self.postings}
 
     def rarity(self, mass: float) -> float:
         """Flatter than BM25's, since an API's commonest words name what people most often ask for."""
         return 1 + math.log(1 + self.size / (1 + mass)) / 2
 
     def _priors(self, contracts: Sequence[Contract], weights: list[dict[str, float]]) -> Iterator[float]:
-        """People mostly want the plain tool.
-
-        It has few special words in its title, much of the API below it, many arguments and an everyday
-        subject.
-        """
-        everyday = meanings("<everyday>")
+        """People mostly want the plain tool: few special words, much of the API below it, many arguments."""
         routes = [_route(contract) for contract in contracts]
         below = Counter(route[:steps] for route in routes for steps in range(1, len(route) + 1))
         for contract, route, own in zip(contracts, routes, weights, strict=True):
@@ -61,12 +71,7 @@ class Index:
             )
             retired = _RETIRED.search(contract.description, 0, 200) is not None
             arguments = min(len(_arguments(contract)), 12)
-            common = any(own.get(term) == SUBJECT for term in everyday)
-            yield (
-                0.14 * (math.log((below[route] or 1) * (1 + arguments)) - special)
-                + 0.3 * common
-                - 1.2 * retired
-            )
+            yield 0.13 * (math.log((below[route] or 1) * math.sqrt(1 + arguments)) - special) - 1.2 * retired
 
 
 def _route(contract: Contract) -> tuple[str, ...]:
@@ -88,6 +93,10 @@ def _weights(contract: Contract, split: Callable[[str], list[str]]) -> dict[str,
         SUBJECT: list(route[-1:]),
     }
     weights = {term: weight for weight, texts in places.items() for text in texts for term in split(text)}
+    faint = [term for term, weight in weights.items() if weight < PLACE]
+    if len(faint) > _SMALL_PRINT:
+        damping = math.sqrt(_SMALL_PRINT / len(faint))
+        weights |= {term: weights[term] * damping for term in faint}
     # "order#" is a tool for one order, which is what "order 12" asks for.
     for collection in _COLLECTION.findall(contract.path or "")[-2:]:
         weights |= {f"{term}#": TITLE for term in split(collection)}

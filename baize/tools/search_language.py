@@ -12,6 +12,7 @@ _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[A-Z]{{2,}}s?(?![a-z])|[^\W\d_{_CJK}][^\W\d_A-Z{_CJK}]*|[{_CJK}]+")
 _IS_CJK = re.compile(f"[{_CJK}]")
 _AFFIXED = re.compile(r"un([a-z]{3,})|re([a-z]{4,})|([a-z]{4,})able")
+_INITIALS = re.compile(r"(?!dns|sms|tls)[^aeiouy][^aeiouys]s")  # The stemmer leaves "PRs" and "VMs" whole.
 _LONGEST_WORD = 30
 _PARTICLES = frozenset(
     (
@@ -48,6 +49,8 @@ _FILLER = frozenset(
 def stem(word: str) -> str:
     if not word.isascii() or len(word) < 3:
         return word
+    if _INITIALS.fullmatch(word):
+        return word[:-1]
     from snowballstemmer.english_stemmer import EnglishStemmer  # Loads 30 languages.
 
     return str(EnglishStemmer().stemWord(word))

@@ -18,6 +18,7 @@ _SHAPES = re.compile(
       | (?P<channel>\#[a-z][\w-]+)
       | (?P<mention>@[\w-]+)
       | (?P<key>[A-Z]{2,10}-\d+(?![\w-]))
+      | (?P<id>[a-z]{3,5}_(?=[A-Za-z]*\d)[A-Za-z\d]+)
       | (?P<constant>[A-Z]+_[A-Z_\d]+(?:=\S*)?)
       | (?P<version>v\d+(?:\.\d+)*|\d+(?:\.\d+)+)
       | (?P<hash>(?=[a-f]*\d)(?=\d*[a-f])[a-f\d]{7,40})
@@ -39,7 +40,7 @@ _QUESTION = re.compile(r"(?i)\s*(?:is|are|was|were|did|does|do|has|have|am)\b")
 class Cues:
     """Each comes with how much it counts."""
 
-    words: dict[str, float]  # Also phrases, <shapes> of values and numbered# things.
+    words: dict[str, float]  # Also phrases, <shapes> of values, numbered# things and abbrev* of ids.
     actions: tuple[tuple[str, float], ...]
     payload: bool
 
@@ -53,6 +54,8 @@ def read(request: str) -> Cues:
         if len(text) > 200 or not _HAS_SHAPE.search(text) or not (shape := _SHAPES.fullmatch(text)):
             return value[0]
         found[f"<{shape.lastgroup}>"] = 1.0
+        if shape.lastgroup in ("id", "key") and len(start := re.split("[-_]", text)[0]) > 2:
+            found[f"{start.lower()}*"] = 1.0  # INV-7 and inv_7 may be invoices.
         if shape.lastgroup in ("number", "key"):
             found[f"<{shape.lastgroup}>#"] = 0.75
         elif shape.lastgroup in ("pair", "file", "constant", "channel"):
@@ -85,7 +88,9 @@ def _asked(placed: list[tuple[int, str]]) -> tuple[tuple[str, float], ...]:
     verbs = [
         (at, action) for at, word in placed if "_" in word or at not in phrased for action in actions(word)
     ]
-    shares = {action: 1.0 if place == verbs[0][0] else 0.8 for place, action in reversed(verbs)}
+    # In a question, later verbs mostly describe: "who opened it?".
+    later = 0.3 if verbs and verbs[0][1] == "+read" else 0.8
+    shares = {action: 1.0 if place == verbs[0][0] else later for place, action in reversed(verbs)}
     return tuple(sorted(shares.items())) or (("+create", 0.4), ("+update", 0.4))
 
 

@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 
+import gevent
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,8 +19,8 @@ def filler(count, words=0):
     return [Contract(f"sync_unit{n}", "Synchronise a unit.", schema, method="POST") for n in range(count)]
 
 
-def function(schema, description="Does it.", others=0):
-    tools = [Contract("tool", description, schema, method="POST"), Contract("get_thing", "", {})]
+def function(schema, description="Does it.", others=0, effect=Effect.WRITE):
+    tools = [Contract("tool", description, schema, effect, method="POST"), Contract("get_thing", "", {})]
     return json.loads(Offer(tools + filler(others), {}).definition("tool"))["function"]
 
 
@@ -55,6 +57,46 @@ def test_tools_named_in_the_request_or_the_instructions_come_first():
     offer = Offer(filler(500), {}, purpose="Always finish with `sync_unit499`.")
     assert offer.first("Use sync_unit321.")[:2] == ["sync_unit321", "sync_unit499"]
     assert offer.search("sync_unit77")[0] == "sync_unit77"
+
+
+def test_an_unlikely_large_tool_gives_way_to_small_ones():
+    tools = filler(100, 2)
+    large = replace(
+        tools[0], name="sync_all", input_schema={"properties": {"x": {"enum": ["y" * 2_500]}, "z": {}}}
+    )
+    assert "sync_all" in Offer([large, *tools], {}).first("synchronise a unit")
+    assert "sync_all" not in Offer([*tools[:40], large, *tools[40:]], {}).first("synchronise a unit")
+
+
+def test_the_instruction_to_read_first_is_not_searched():
+    guarded = Contract("edit", f"Edit a thing.\n\n{GUARD}", {})
+    offer = Offer([guarded, Contract("get_thing", "", {})], {})
+    assert offer.search("edit") == ["edit"]
+    assert offer.search("same id") == []
+
+
+def test_other_work_goes_on_while_an_index_is_built():
+    offer = Offer(filler(500), {})
+    runs = [gevent.spawn(offer.first, "synchronise") for _ in range(2)]
+    assert gevent.spawn(lambda: [run.ready() for run in runs]).get() == [False, False]
+    assert runs[0].get() == runs[1].get() != []
+
+
+def test_a_large_catalog_leaves_out_prose_that_says_nothing_new():
+    fields = {
+        "folder_id": TEXT | {"description": "The unique identifier of the folder."},
+        "per_page": {"type": "integer", "description": "How many results come at a time. " * 9},
+        "force": {"type": "boolean", "description": "Even when <b>shared</b>."},
+    }
+    brief = function({"properties": fields}, "List a folder. Lists the specified folder.", 40, Effect.READ)
+    assert brief["description"] == "List a folder."
+    prose = {name: field.get("description") for name, field in brief["parameters"]["properties"].items()}
+    assert prose == {"folder_id": None, "per_page": None, "force": "Even when shared."}
+    warned = function({"properties": fields}, "Delete a folder. Deletes its files too.", others=40)
+    assert warned["description"] == "Delete a folder. Deletes its files too."
+    assert warned["parameters"]["properties"]["per_page"]["description"].startswith("How many")
+    chinese = "删除文件夹\n\n删除文件夹之后无法恢复"
+    assert function({"properties": fields}, chinese, others=40)["description"] == chinese
 
 
 def test_a_plain_schema_is_offered_as_it_is():

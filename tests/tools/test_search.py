@@ -39,6 +39,7 @@ CATALOG = [
     tool("op3", "撤回报销申请", "DELETE", "/bx/{id}"),
     tool("op4", "查询商品库存", "GET", "/kc"),
     tool("op5", "Prüft die Größe", "GET", "/gr"),
+    tool("op6", "Show a VM", "GET", "/op6"),
     tool("purge_cache", "Empties the cache."),
 ]
 
@@ -54,6 +55,10 @@ def ranker():
         ("Get rid of that voucher", "deleteCoupon"),
         ("We have a new vendor, add them", "createSupplier"),
         ("Is order 12 paid?", "getOrder"),
+        ("what is on inv_204", "getInvoice"),
+        ("wipe cus_9x", "deleteCustomer"),
+        ("who added this label?", "getLabel"),
+        ("list the VMs", "op6"),
         ("Close #12", "updateTicket"),
         ("Reply on #12 that it is fixed", "commentOnTicket"),
         ("Give her the money back", "refundOrder"),
@@ -79,6 +84,13 @@ def test_a_search_that_matches_nothing_is_empty_but_a_first_turn_is_not(ranker):
     assert ranker.matching("xylophone", 5) == []
     assert len(ranker.likeliest("xylophone", 5)) == 5
     assert ranker.matching("delete warehouse", 1) == ["deleteWarehouse"]
+
+
+def test_a_tool_with_a_huge_schema_does_not_win_by_its_size():
+    fields = {f"q{a}{b}x": {} for a in "bcdfghjk" for b in "bcdfghj"}
+    few = {name: {} for name in list(fields)[:11]}
+    tools = [tool("huge", "", colour={}, **fields), tool("small", "", colour={}, **few)]
+    assert Ranker(tools).likeliest("colour", 1) == ["small"]
 
 
 def test_a_payload_is_read_by_its_subject_not_its_links(ranker):
