@@ -48,8 +48,9 @@ class Users:
 
     def bootstrap(self, admin_token: str | None) -> str | None:
         """Makes sure that there is a way in. Returns a sign-in link if it took one."""
+        admin_token = (admin_token or "").strip()  # A blank one would let in a request that has none.
         with self._store.write() as tx:
-            first = not tx.value("SELECT count(*) FROM users")
+            first = not _has_an_admin(tx)
             if first or admin_token:
                 tx.execute("INSERT OR IGNORE INTO users VALUES ('admin', ?, ?)", Role.ADMIN, time.time())
             digest = _hash(admin_token) if admin_token else b""
@@ -183,6 +184,10 @@ def _issue(
     return issued
 
 
+def _has_an_admin(db: Reader) -> bool:
+    return bool(db.one("SELECT 1 FROM users WHERE role = ?", Role.ADMIN))
+
+
 def _keep_an_admin(db: Reader) -> None:
-    if not db.one("SELECT 1 FROM users WHERE role = ?", Role.ADMIN):
+    if not _has_an_admin(db):
         raise Conflict("That would leave no admin. Make someone else an admin first.")

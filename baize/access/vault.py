@@ -20,7 +20,7 @@ KEY_FILE = "secret.key"
 
 class Vault:
     def __init__(self, data_dir: Path, secret_key: str | None) -> None:
-        self._secret = (secret_key or _stored_key(data_dir / KEY_FILE)).strip().encode()
+        self._secret = ((secret_key or "").strip() or _stored_key(data_dir / KEY_FILE).strip()).encode()
 
     def seal(self, text: str) -> str:
         return self._cipher.encrypt(text.encode()).decode()

@@ -8,7 +8,7 @@ import requests
 
 from baize.access.vault import Vault
 from baize.errors import Unavailable
-from tests.harness import ADMIN_TOKEN, Client, close_ticket
+from tests.harness import ADMIN_TOKEN, Baize, Client, close_ticket, usual_config
 
 
 @pytest.mark.parametrize("header", [None, "Bearer", "Bearer wrong", f"Basic {ADMIN_TOKEN}", "Bearer é"])
@@ -99,3 +99,12 @@ def test_secrets_open_only_with_their_key(tmp_path):
     assert Vault(tmp_path, None).unseal(sealed) == "hunter2"
     with pytest.raises(Unavailable, match="another key"):
         Vault(tmp_path, "a phrase").unseal(sealed)
+
+
+def test_a_blank_admin_token_is_no_token_and_a_user_added_first_leaves_a_way_in(tmp_path, model, tickets):
+    server = Baize(tmp_path, usual_config(model, tickets), env={"BAIZE_ADMIN_TOKEN": " "})
+    server.file.write_text(json.dumps(server.config))
+    assert server.cli("user", "add", "ann").returncode == 0
+    with server:
+        assert requests.get(f"{server.url}/v0/me", headers={"Authorization": "Bearer"}).status_code == 401
+        assert "/ui/sign-in?token=" in server.log
