@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from baize import jsontext
 from baize.runs import card, writes
 from baize.runs.card import Concern, Note
 from baize.runs.kit import Kit
@@ -38,9 +39,9 @@ def check(kit: Kit, run: Run, write: Write, pick: Pick) -> Write:
 
 @dataclass(frozen=True, slots=True)
 class OwnChange:
-    """What one write of a run does to the record of a later one, which therefore is not stale."""
+    """What one write of a run does to the record of later ones, which therefore is not stale."""
 
-    call_id: str
+    call_ids: list[str]
     before: Sight
     changes: Sequence[Change] = ()
 
@@ -49,17 +50,18 @@ class OwnChange:
         return replace(self, changes=self.before.drift(self.before.after(fresh.content, fresh.is_error)))
 
     def excuse(self, tx: Tx, run: Run) -> None:
-        other = writes.get(tx, run.id, self.call_id)
-        # An edit may have pointed it at another record meanwhile.
-        if other and (sight := other.plan.sight) and sight.arguments == self.before.arguments:
-            writes.save(
-                tx, run, replace(other, plan=replace(other.plan, sight=sight.absorbing(self.changes)))
-            )
+        for other in writes.of_run(tx, run.id):
+            sight = other.plan.sight
+            # An edit may have pointed it at another record meanwhile.
+            if other.call_id in self.call_ids and sight and sight.arguments == self.before.arguments:
+                writes.save(
+                    tx, run, replace(other, plan=replace(other.plan, sight=sight.absorbing(self.changes)))
+                )
 
 
 def neighbours(kit: Kit, run: Run, write: Write, later: Sequence[Write]) -> list[OwnChange]:
     """The records of later writes that this one may touch, as they are before it."""
-    found = []
+    found: dict[str, OwnChange] = {}
     for other in later:
         sight = other.plan.sight
         if (
@@ -67,10 +69,11 @@ def neighbours(kit: Kit, run: Run, write: Write, later: Sequence[Write]) -> list
             and sight.fields is not None
             and _overlap(write.plan.card.resource, other.plan.card.resource)
         ):
-            fresh = sight.look(kit, run)
-            if not fresh.is_error:
-                found.append(OwnChange(other.call_id, sight.after(fresh.content, False)))
-    return found
+            if (read := jsontext.dumps((sight.tool, sight.arguments))) not in found:
+                fresh = sight.look(kit, run)
+                found[read] = OwnChange([], sight.after(fresh.content, fresh.is_error))
+            found[read].call_ids.append(other.call_id)
+    return [change for change in found.values() if not change.before.failure]
 
 
 def _is_stale(pick: Pick, plan: Plan, seen: Sight, now: Sight) -> bool:

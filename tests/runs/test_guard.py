@@ -266,3 +266,11 @@ def test_a_read_that_a_person_pointed_elsewhere_is_no_ground(baize, policy, tick
     baize.decide(*baize.pending(run := baize.start(close_ticket(id))), arguments={"id": 1})
     baize.wait(run, "succeeded")
     assert (refusal(baize, run)["code"], tickets.writes()) == ("evidence_missing", [])
+
+
+def test_many_writes_on_one_record_cost_a_few_reads_each(baize, tickets, id):
+    changes = [call("update_ticket", id=id, priority=priority) for priority in range(2, 12)]
+    for approval in baize.pending(run := baize.start(script(call("get_ticket", id=id), changes))):
+        baize.decide(approval)
+    assert baize.wait(run, "succeeded")["writes"]["applied"] == 10
+    assert len(tickets.seen) <= 4 * 10
