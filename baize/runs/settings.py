@@ -31,7 +31,9 @@ class Agent(AgentSettings):
 class RunSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    approval_ttl_s: float = Field(86400, gt=0, description="An approval that waits longer cancels its run.")
+    approval_ttl_s: float = Field(
+        86400, gt=0, le=1e9, description="An approval that waits longer cancels its run."
+    )
     max_active_runs: int = Field(1000, ge=1, description="Runs in progress in one worker. Others queue.")
     max_background_runs: int = Field(
         16, ge=0, description="Runs from webhooks and follow-ups in progress, over all workers. 0 holds them."
