@@ -84,6 +84,7 @@ CREATE TABLE results (
     content TEXT NOT NULL,
     PRIMARY KEY (run, call_id)
 ) STRICT;
+CREATE INDEX results_by_call ON results (call_id);
 
 -- Each stands for its conversation up to and including one turn of one run.
 CREATE TABLE summaries (
@@ -118,8 +119,10 @@ CREATE TABLE approvals (
     expires_at REAL,           -- never, for a write in doubt
     decided_at REAL,
     votes      TEXT NOT NULL DEFAULT '[]',
-    card       TEXT NOT NULL
+    card       TEXT NOT NULL,
+    user       TEXT            -- its run's, so that a caller's count reads only their own
 ) STRICT;
 CREATE INDEX approvals_by_run ON approvals (run_id);
 CREATE INDEX approvals_pending ON approvals (n) WHERE state = 'pending';
+CREATE INDEX approvals_by_user ON approvals (user) WHERE state = 'pending';
 CREATE INDEX approvals_expiring ON approvals (expires_at) WHERE state = 'pending';

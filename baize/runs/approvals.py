@@ -57,9 +57,9 @@ def ask(tx: Tx, run: Run, write: Write, ttl_s: float, announce: bool = True) -> 
     id, card, now = new_id("apr"), write.plan.card, time.time()
     kind, expires_at = (Kind.APPROVAL, now + ttl_s) if write.state is State.HELD else (Kind.IN_DOUBT, None)
     tx.execute(
-        "INSERT INTO approvals (id, run_id, call_id, kind, state, created_at, expires_at, card)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(id, run.id, write.call_id, kind, PENDING, now, expires_at),
+        "INSERT INTO approvals (id, run_id, call_id, kind, state, created_at, expires_at, user, card)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(id, run.id, write.call_id, kind, PENDING, now, expires_at, run.user),
         CARD.dump_json(card, exclude_defaults=True).decode(),
     )
     if announce:
@@ -103,11 +103,9 @@ def count_pending(db: Reader, user: str | None) -> int:
 
 
 def from_row(row: Row) -> Approval:
-    values: tuple[Any, ...] = (*row[:-2], jsontext.loads(row["votes"]), CARD.validate_json(row["card"]))
+    values: tuple[Any, ...] = (*row[:-3], jsontext.loads(row["votes"]), CARD.validate_json(row["card"]))
     return Approval(*values)
 
 
 def _pending_for(user: str | None) -> str:
-    return "state = 'pending' AND " + (
-        "(SELECT user FROM runs WHERE id = run_id) = ?1" if user else "?1 IS NULL"
-    )
+    return "state = 'pending' AND " + ("user = ?1" if user else "?1 IS NULL")

@@ -117,7 +117,7 @@ def report(tx: Tx, run: Run, call_id: str, name: str, result: Result, budget: in
 def whole_result(db: Reader, run: Run, call_id: str) -> Json | None:
     """Of a call that was cut, in this run's conversation."""
     text = db.value(
-        "SELECT content FROM runs JOIN results ON run = n WHERE conversation_id = ? AND call_id = ?",
+        "SELECT content FROM results CROSS JOIN runs ON run = n WHERE conversation_id = ? AND call_id = ?",
         *(run.conversation_id, call_id),
     )
     return jsontext.loads(text) if text else None

@@ -85,7 +85,9 @@ class Runs:
             first: seconds(wanted.since),
             last: seconds(wanted.until),
         }
-        return page(self._store, SELECT, "n", filters, from_row, limit, cursor)
+        # Left to itself, SQLite would go through all of a user's runs to find those of one conversation.
+        select = f"{SELECT} INDEXED BY runs_by_conversation" if wanted.conversation_id else SELECT
+        return page(self._store, select, "n", filters, from_row, limit, cursor)
 
     def draft(self, run: Run) -> str:
         """What the model has said so far in the turn that it is streaming."""
