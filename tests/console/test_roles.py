@@ -1,9 +1,8 @@
-"""Every route of the console, with every role and with none."""
+"""What the console shows to each role. tests/test_routes.py walks who may call what."""
 
 import re
 
 import pytest
-import requests
 
 from baize import console
 from baize.access.roles import GRANTS, May, Role
@@ -12,40 +11,10 @@ from tests.browser import Console
 from tests.harness import close_ticket
 
 ROUTES = routes_in(console)
-OPEN = {"GET /", "GET /ui", "GET /ui/", "GET /ui/sign-in", "POST /ui/sign-in"}
-# Changes that concern only the person who makes them.
-PERSONAL = {"sign_in.leave", "chat.confirm", "chat.unlink"}
 
 
 def somewhere(route):
-    return re.sub(r"<int:\w+>|<[\w:]+>", "0", route.path)
-
-
-def test_only_signing_in_is_open():
-    assert {f"{route.method} {route.path}" for route in ROUTES if not route.may} == OPEN
-
-
-def test_reading_rights_change_nothing_that_is_shared():
-    lax = [route for route in ROUTES if route.method != "GET" and route.may in (May.ENTER, May.SEE_ALL)]
-    assert {route.endpoint for route in lax} == PERSONAL
-
-
-def test_without_a_sign_in_every_other_route_turns_away(baize):
-    for route in (route for route in ROUTES if route.may):
-        answer = requests.request(route.method, baize.url + somewhere(route), allow_redirects=False)
-        if route.method == "GET":
-            assert answer.headers["Location"].startswith("/ui/sign-in?next="), route.path
-        else:
-            assert answer.status_code == 401, route.path
-
-
-@pytest.mark.parametrize("role", Role)
-def test_a_role_gets_what_it_is_granted_and_no_more(baize, role):
-    browser = Console(baize.user(f"a-{role}", role))
-    for route in (route for route in ROUTES if route.may and route.path != "/ui/sign-out"):
-        answer = (browser.get if route.method == "GET" else browser.post)(somewhere(route))
-        assert answer.status_code < 500, route.path
-        assert (f"has the role {role}" in answer.text) == (route.may not in GRANTS[role]), route.path
+    return re.sub(r"<[\w:]+>", "0", route.path)
 
 
 def test_every_change_needs_the_csrf_proof(baize):
