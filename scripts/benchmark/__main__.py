@@ -1,6 +1,5 @@
 import asyncio
 import inspect
-import resource
 import sys
 import time
 import traceback
@@ -47,15 +46,12 @@ def main(names: tuple[str, ...], cache: Path) -> None:
     Exit status: 0 every target was met, 1 some were missed, 2 a scenario went wrong.
     """
     started, figures, failed = time.monotonic(), [], []
-    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     heading = report.machine()
     for name in names or SCENARIOS:
         click.echo(f"{time.monotonic() - started:4.0f} s  {name}", err=True)
         with TemporaryDirectory(prefix="baize-bench-") as folder:
             try:
-                asyncio.run(
-                    _collect(SCENARIOS[name], Lab(Path(folder), cache.resolve(), open_files), figures)
-                )
+                asyncio.run(_collect(SCENARIOS[name], Lab(Path(folder), cache.resolve()), figures))
             except Exception:
                 traceback.print_exc()
                 failed.append(name)

@@ -29,6 +29,10 @@ def multiply(database: Path, finished: int, waiting: int) -> None:
         hour_ago = time.time() - 3600
         _copy(db, "ended_at IS NOT NULL", range(1, finished + 1), hour_ago - DAYS * 86400, DAYS * 86400)
         _copy(db, "ended_at IS NULL", range(finished + 1, finished + waiting + 1), hour_ago, 3000)
+        # The worker adds up the last week, as the overview shows it. The whole month would take it a minute.
+        db.execute(
+            "UPDATE tallied SET event = (SELECT min(id) FROM events WHERE at > ?)", [hour_ago - 7 * 86400]
+        )
         db.commit()
         db.execute("PRAGMA journal_mode = WAL")
 

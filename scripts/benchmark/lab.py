@@ -18,13 +18,16 @@ T = TypeVar("T")
 
 
 class Lab(AsyncExitStack):
-    def __init__(self, folder: Path, cache: Path, open_files: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        cache: Path,
+    ) -> None:
         super().__init__()
         self.folder, self.cache = folder, cache
-        self._open_files = open_files
 
     async def __aenter__(self) -> Self:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (self._open_files[1],) * 2)
+        _limit_open_files(resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         return self
 
     async def world(self, model_delay_s: float = 0) -> World:
@@ -33,9 +36,8 @@ class Lab(AsyncExitStack):
         return world
 
     async def baize(self, settings: dict[str, Any], name: str = "baize") -> Baize:
-        """The same name gives the same data folder. Baize gets the limit on open files that the shell had."""
-        limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, self._open_files)
-        baize = self._kept(Baize(self.folder / name, settings, preexec_fn=limit))
+        """The same name gives the same data folder. It starts under the usual limit on open files."""
+        baize = self._kept(Baize(self.folder / name, settings, preexec_fn=partial(_limit_open_files, 1024)))
         await baize.answers(baize.api, "/healthz")
         return baize
 
@@ -60,6 +62,10 @@ class Lab(AsyncExitStack):
         return process
 
 
+def _limit_open_files(soft: int) -> None:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+
 def settings(world: World, tools: int = 3, **more: object) -> dict[str, Any]:
     spec = f"{world.url}/openapi.json?tools={tools}"
     return {
@@ -77,6 +83,7 @@ async def cpu_per_run(
     async def turn(subject: Baize | Peer, count: int) -> float:
         tickets, before = world.tickets(count), subject.cpu_ms()
         await subject.close_tickets(tickets)
+        await subject.settle()
         spent = subject.cpu_ms() - before
         await world.expect_patches(tickets)
         return spent / count

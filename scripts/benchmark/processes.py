@@ -44,6 +44,9 @@ class Process:
     def memory_mb(self) -> float:
         return sum(member.memory_full_info().pss for member in self.tree) / 1e6
 
+    async def settle(self) -> None:
+        """Has it do the work that it put off, so that this is counted too."""
+
     async def answers(self, client: Client, path: str) -> None:
         give_up = time.monotonic() + 60
         while self.process.poll() is None and time.monotonic() < give_up:
@@ -101,6 +104,12 @@ class Baize(Process):
 
     async def close_tickets(self, tickets: range) -> None:
         await close_all(self.api.close_ticket, tickets)
+
+    async def settle(self) -> None:
+        """Waits for the sums behind the metrics and the overview, which follow the event log."""
+        async with asyncio.timeout(120):
+            while self.value("SELECT (SELECT max(id) FROM events) > event FROM tallied"):
+                await asyncio.sleep(0.05)
 
     async def command(self, *words: object) -> bytes:
         """What `baize WORDS` prints, run beside the service."""

@@ -27,7 +27,7 @@ def python_of(peer: str, cache: Path) -> Path:
     if not stamp.exists() or stamp.read_text() != " ".join(packages):
         print(f"Installing {title(peer)} into {folder}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        install = ["install", "--quiet", "--disable-pip-version-check", *packages]
+        install = ["install", "--quiet", "--quiet", "--disable-pip-version-check", *packages]
         subprocess.run([python, "-m", "pip", *install], check=True)
         stamp.write_text(" ".join(packages))
     return python

@@ -79,7 +79,7 @@ async def replay_by_api(baize: Baize, size: int) -> str:
 
 
 async def _replay_by_console(baize: Baize, size: int) -> None:
-    await baize.console.submit("/ui/evaluation/replays")
+    await baize.console.submit("/ui/replays")
     await _finished(baize, baize.value("SELECT id FROM replays ORDER BY n DESC"), size)
 
 

@@ -18,8 +18,8 @@ from benchmark.scenarios import evaluation, inbox
 FINISHED, WAITING = 100_000, 10_000
 PAGE_MS = 50
 VARIABLE = re.compile(r"([^/]+)/<[^>]+>")
-# Downloads and streams, which are no pages, and pages that need a link or a form to lead to them.
-NOT_TIMED = re.compile(r"/(export|stream|link)$|^/ui/connectors/<id>/edit$")
+# Downloads and streams, and pages that need a link, a failed replay or a connector from outside the file.
+NOT_TIMED = re.compile(r"/(export|stream|link)$|/replays/.*draft$|^/ui/connectors/<id>/edit$")
 SKILL = b"---\nname: tickets\ndescription: How to close a ticket.\n---\nRead it, then close it.\n"
 
 
@@ -32,7 +32,8 @@ async def history(lab: Lab) -> AsyncIterator[Figure]:
     expect(full.value("SELECT count(*) FROM runs"), FINISHED + WAITING, "Runs stored")
     stored = f"{FINISHED + WAITING:,} runs and {full.value('SELECT count(*) FROM events'):,} events"
 
-    cpu = await cpu_per_run(world, {"empty": empty, "full": full}, runs=160, rounds=7)
+    await full.settle()
+    cpu = await cpu_per_run(world, {"empty": empty, "full": full}, runs=128, rounds=7)
     yield Figure(f"CPU per run with {stored} ÷ with none", cpu["full"] / cpu["empty"], "", at_most=1.1)
     empty.stop()
 

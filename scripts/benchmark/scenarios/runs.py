@@ -19,7 +19,7 @@ async def headline(lab: Lab) -> AsyncIterator[Figure]:
     baize = await lab.baize(settings(world))
     databases = {name: lab.folder / f"{name}.db" for name in FRAMEWORKS}
     peers = {name: lab.peer(name, world.url, databases[name], 3) for name in FRAMEWORKS}
-    empty, runs, rounds = _size(baize.database), 96, 5
+    empty, runs, rounds = _size(baize.database), 64, 5
     cpu = await cpu_per_run(world, {"baize": baize, **peers}, runs, rounds)
     ours = cpu.pop("baize")
     yield Figure("CPU per approval run, 3 tools: Baize", ours, "ms")
