@@ -123,12 +123,12 @@ def load(path: Path | None = None, adapt: Callable[[Json, Mapping[str, str]], Js
             if value is not None
         }
         config = Config.model_validate(given)
+        _anchor(config, path.parent)
     except ValidationError as error:
         raise _unknown_key(error, path.name) or Invalid.of(error, path.name) from None
     except Invalid as error:
         raise Invalid(f"{path.name}: {error}") from None
     config._folder, config._environment = path.parent, environment
-    _anchor(config, path.parent)
     return config
 
 
@@ -169,7 +169,9 @@ def _models_in(annotation: Any) -> list[type[BaseModel]]:
 def _anchor(value: Any, folder: Path) -> Any:
     """Makes every path in the settings start at the file."""
     if isinstance(value, Path):
-        return folder / value.expanduser()
+        if "\0" in (path := os.path.expanduser(value)) or path.startswith("~"):  # noqa: PTH111
+            raise Invalid(f"{str(value)!r} is not a path here. For your home folder, start it with ~/.")
+        return folder / path
     if isinstance(value, list):
         return [_anchor(inner, folder) for inner in value]
     if isinstance(value, dict):

@@ -49,6 +49,8 @@ def test_a_file_as_windows_saves_it_reads_like_a_clean_one(load, encoding):
         (MODEL + "public_url: example.com", "public_url: write a URL"),
         (MODEL + "workers: 1\nworkers: 2", "workers"),
         (MODEL + "approval_ttl_s: 1.0e+12", "approval_ttl_s"),
+        (MODEL + "data_dir: ~data", "'~data' is not a path here"),
+        (MODEL + 'data_dir: "D:\\0data"', "is not a path here"),
         ("workers: 1", "model: name one"),
         ("", "baize.yaml"),
         ("model: [", "line"),

@@ -135,7 +135,10 @@ class Model:
                     on_text(shown := text)
         if draft.finish_reason == "error" or not (draft.finish_reason or (done and draft.message)):
             raise self._unfinished()
-        return read_reply(draft.message, draft.finish_reason, draft.usage)
+        try:
+            return read_reply(draft.message, draft.finish_reason, draft.usage)
+        except MALFORMED:
+            raise self._unfinished() from None
 
     def _parse(self, data: bytes) -> Any:
         value = jsontext.loads(data)

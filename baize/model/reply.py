@@ -7,6 +7,7 @@ from typing import Any
 from baize import jsontext
 from baize.jsontext import Json
 
+MOST_TOKENS = 2**31  # A larger count is a fault of the provider's, and sums of it could not be stored.
 CUT = (
     "The reply reached the model's output limit before this call was complete, so it was not run. "
     "Call again with shorter arguments."
@@ -113,9 +114,9 @@ def _read_arguments(written: object) -> tuple[Json, str | None]:
 def _read_usage(usage: object) -> Usage | None:
     if not isinstance(usage, dict):
         return None
+    counts = (usage.get(f"{kind}_tokens") for kind in ("prompt", "completion", "total"))
     prompt, completion, total = (
-        int(count) if isinstance(count := usage.get(f"{kind}_tokens"), int | float) else 0
-        for kind in ("prompt", "completion", "total")
+        int(count) if isinstance(count, int | float) and 0 < count < MOST_TOKENS else 0 for count in counts
     )
     return Usage(prompt, completion, total or prompt + completion) if prompt or completion or total else None
 

@@ -27,6 +27,9 @@ from tests.inbox.sending import channel, send
         ({"template": {"title": "{{ payload.a "}}, "inbox.a.template.title: line 1"),
         ({"template": {"title": "{{ payload | nope }}"}}, "No filter named 'nope'"),
         ({"template": {"input": "{{ issue.title }}"}}, "Did you mean `payload.issue`"),
+        ({"template": {"title": "{{ " + "[" * 300 + " }}"}}, "title: it nests too deeply"),
+        ({"template": {"title": "{% for a in event %}" * 25 + "{% endfor %}" * 25}}, "it nests too deeply"),
+        ({"template": {"title": "{{ " + "9" * 5000 + " }}"}}, "a number that is too long"),
         ({"secrte": "x"}, "The nearest is 'secret'"),
     ],
 )

@@ -229,6 +229,7 @@ HALF = [delta(content="Half"), delta(tool_calls=[call("delete", "", index=0)])]
         stream(*HALF, end=b'data: {"choi'),
         stream(*HALF, {"error": {"message": "Upstream died"}}),
         stream(*HALF, delta("error")),
+        stream(delta(content="Half", tool_calls=[{"function": "delete"}]), delta("tool_calls")),
     ],
 )
 def test_a_stream_that_breaks_off_starts_over(broken):

@@ -158,6 +158,12 @@ def test_streamed_calls_are_told_apart(pieces):
     assert reply.calls == (AskedCall("a", {"n": 1}), AskedCall("b", {"n": 2}))
 
 
+@pytest.mark.parametrize("count", [b"1e999", b"9" * 20, b"-5"])
+def test_an_impossible_token_count_is_left_out(count):
+    usage = b'data: {"usage": {"prompt_tokens": %b, "completion_tokens": 2}}\n\n' % count
+    assert reply_to(stream(delta("stop", content="Hi"), end=usage)).usage == Usage(0, 2, 2)
+
+
 def test_chunks_without_choices_or_delta_are_skipped_and_usage_is_read():
     empty = [{}, {"choices": []}, {"choices": None}, {"choices": [{"index": 0}]}, delta(content=None)]
     usage = {"usage": {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": None}}

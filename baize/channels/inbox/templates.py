@@ -43,6 +43,8 @@ class Template:
             self._template = sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
         except TemplateSyntaxError as error:
             raise TemplateFailed(f"line {error.lineno}: {error.message}") from None
+        except (RecursionError, SyntaxError, ValueError):  # Python's own limits, as Jinja compiles to it.
+            raise TemplateFailed("it nests too deeply, or has a number that is too long") from None
         self.names = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"} - {
             *(name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"),
             *sandbox.globals,
