@@ -1,5 +1,6 @@
 """A record as someone last saw it, and what has changed since."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from baize.store.stamps import new_id
 from baize.tools.contract import Result
 
 ENVELOPES = ("meta", "links", "included", "ok", "success", "code", "msg", "message")
+TRAFFIC = re.compile(r"\w+_count(er)?|(updated|pushed|last_activity)_at")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,12 @@ class Sight:
             for path in before | now
             if before.get(path) != now.get(path) and not any(touches(path, glob) for glob in volatile)
         ]
+
+    def is_traffic(self, path: str) -> bool:
+        """A tally or a clock of another record that this one embeds, such as a pull request's repository."""
+        holder, _, name = path.rpartition(".")
+        own, other = self.locate("id"), f"{holder}.id"
+        return bool(TRAFFIC.fullmatch(name)) and own != other and {own, other} <= (self.fields or {}).keys()
 
     def absorbing(self, own: Sequence[Change]) -> "Sight":
         """As if the run's own changes had already been there."""

@@ -82,8 +82,8 @@ def _is_stale(pick: Pick, plan: Plan, seen: Sight, now: Sight) -> bool:
     if seen.fields is None:
         return True  # Someone has created what was not there.
     drift = seen.drift(now, pick.tool.policy.volatile)
-    if not plan.repeats:
-        return bool(drift)
+    if not plan.repeats and not all(seen.is_traffic(change.field) for change in drift):
+        return True
     paths = [path for _, path, _ in card.written(pick, plan.arguments, now) if path]
     return any(_within(change.field, path, ".") for change in drift for path in paths)
 

@@ -274,3 +274,21 @@ def test_many_writes_on_one_record_cost_a_few_reads_each(baize, tickets, id):
         baize.decide(approval)
     assert baize.wait(run, "succeeded")["writes"]["applied"] == 10
     assert len(tickets.seen) <= 4 * 10
+
+
+@pytest.mark.parametrize(
+    ("record", "stale"),
+    [
+        (lambda n: {"id": 1, "base": {"repo": {"id": 2, "open_issues_count": n, "updated_at": n}}}, False),
+        (lambda n: {"id": 1, "base": {"repo": {"id": 2, "archived": n}}}, True),
+        (lambda n: {"id": 1, "stock_count": n}, True),
+        (lambda n: {"data": {"id": 1, "stock_count": n}}, True),
+        (lambda n: {"product": {"id": 1, "stock_count": n}, "region": "eu"}, True),
+    ],
+)
+def test_only_the_tallies_of_an_embedded_record_do_not_count(baize, tickets, id, record, stale):
+    tickets.before = lambda seen: record(0)
+    run = baize.run(close_ticket(id), "waiting_human")
+    tickets.before = lambda seen: record(1)
+    baize.approve(run, "waiting_human" if stale else "succeeded")
+    assert len(tickets.writes()) == (not stale)
