@@ -13,7 +13,7 @@ from gevent.event import Event
 from gunicorn.arbiter import Arbiter
 from gunicorn.workers.base import Worker
 
-from baize.errors import Refusal
+from baize.errors import Refusal, Unavailable
 
 
 def boot() -> Flask:
@@ -27,6 +27,10 @@ def boot() -> Flask:
     cleanup = ExitStack()
     try:
         app, stop = service.start(config.load(), cleanup)
+    except Unavailable as fault:  # A full disk or a lock passes, and the other workers must outlive it.
+        print(f"This worker cannot start yet. {fault.message}", file=sys.stderr, flush=True)
+        gevent.sleep(2)
+        sys.exit(1)
     except Refusal as refusal:
         _refuse(refusal.message)
     _stop_with(worker, stop, cleanup)

@@ -60,7 +60,7 @@ def compact(claim: Claim, model: Model, past: Past, blocks: Sequence[Block], roo
             "INSERT INTO summaries VALUES (NULL, ?, ?, ?, ?, ?)", run.conversation_id, run.n, *covers, summary
         )
         tx.execute("UPDATE runs SET tokens = tokens + ? WHERE n = ?", tokens, run.n)
-        events.append(tx, run.id, "context.compacted", {"note": note})
+        events.append(tx, run.id, "context.compacted", {"note": note, "total_tokens": tokens})
 
     claim.commit(record)
     return replace(

@@ -128,8 +128,11 @@ class Dispatcher:
         while True:
             try:
                 chore()
-            except Exception as error:
-                log.error("%s", error, exc_info=not isinstance(error, Unavailable))
+            except Unavailable as error:
+                log.error("%s", error)
+                gevent.sleep(1)
+            except Exception:
+                log.exception("A chore failed, and is tried again")
                 gevent.sleep(1)
 
     def _tend(self) -> None:

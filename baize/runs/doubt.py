@@ -17,9 +17,10 @@ from baize.tools.contract import Outcome, Result
 def raised(get_kit: Callable[[], Kit], run: Run, write: Write, reason: str) -> Write:
     """With the record as it is now. The question is asked even if the agent or the tool has gone."""
     plan, record, demand = write.plan, None, write.plan.card.demand
+    question = Note(Concern.IN_DOUBT, f"This may or may not have taken effect. {reason}")
     shown = replace(
         plan.card,
-        notes=[Note(Concern.IN_DOUBT, f"This may or may not have taken effect. {reason}")],
+        notes=[question] + [gate.RESTORED] * run.restored,
         changes=[Change(change.field, None, change.new, False) for change in plan.card.changes],
         drift=[],
     )

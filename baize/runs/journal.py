@@ -84,11 +84,14 @@ class Claim(Journal):
 
     def commit(self, change: Callable[[Tx], T]) -> T:
         """Outlasts a full disk or a lock: the change may be the only trace of a write's result."""
+        warned = False
         while True:
             try:
                 return self.try_commit(change)
             except Unavailable as error:
-                log.warning("%s", error, extra={"run_id": self.run.id})
+                if not warned:  # Once: the log may be on the disk that is full.
+                    log.warning("%s", error, extra={"run_id": self.run.id})
+                warned = True
                 gevent.sleep(1)
 
     def try_commit(self, change: Callable[[Tx], T]) -> T:

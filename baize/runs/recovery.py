@@ -55,7 +55,10 @@ def after_restore(tx: Tx) -> int:
     unfinished = [from_row(row) for row in tx.all(f"{SELECT} WHERE ended_at IS NULL")]
     for run in unfinished:
         tx.execute("UPDATE runs SET restored = 1 WHERE n = ?", run.n)
-        tx.execute("UPDATE approvals SET state = 'withdrawn' WHERE run_id = ? AND state = 'pending'", run.id)
+        tx.execute(
+            "UPDATE approvals SET state = 'withdrawn', decided_at = ? WHERE run_id = ? AND state = 'pending'",
+            *(time.time(), run.id),
+        )
         tx.execute("UPDATE writes SET state = iif(attempts, 'sending', 'cleared') WHERE run_id = ?", run.id)
         # With no fingerprint a write cannot be sent as it stands.
         tx.execute(

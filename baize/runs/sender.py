@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import gevent
@@ -58,9 +59,12 @@ class Sender:
         try:
             pick, request, allowed = self._rebuild(kit, plan)
             if not allowed:
-                call = self._claim.call(write.call_id)
-                again = gate.plan(self._claim, kit, call, pick, TOOL_CHANGED if plan.voters else None)
-                return self.queue([replace(again, plan=replace(again.plan, edited_by=plan.edited_by))])
+                planned = [self._plan_again(kit, write)]
+                for other in later:  # A restore voids them all, and those of one turn are shown together.
+                    if not other.plan.fingerprint:
+                        with suppress(Refusal):  # It fails when its turn comes.
+                            planned.append(self._plan_again(kit, other))
+                return self.queue(planned)
         except Refusal as refusal:
             return self._fail(write, refusal.code, f"Nothing was sent. {refusal.message}")
         neighbours = stale.neighbours(kit, self._run, write, later)
@@ -68,6 +72,12 @@ class Sender:
         if write.state is State.HELD:
             return self.queue([write])
         return self._send(kit, write, pick, request, neighbours)
+
+    def _plan_again(self, kit: Kit, write: Write) -> Write:
+        plan, call = write.plan, self._claim.call(write.call_id)
+        pick = kit.toolbox.pick(plan.card.tool, plan.arguments)
+        again = gate.plan(self._claim, kit, call, pick, TOOL_CHANGED if plan.voters else None)
+        return replace(again, plan=replace(again.plan, edited_by=plan.edited_by))
 
     def _another_attempt(self, write: Write) -> None:
         """After a person said `resend`, or for a write that left and has no answer."""

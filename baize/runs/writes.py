@@ -55,6 +55,7 @@ class Write:
 
 
 PLAN = TypeAdapter(Plan)
+RESTORED = "This run was restored from a copy, so an earlier attempt at this call may have taken effect."
 
 
 def of_run(db: Reader, run_id: str) -> list[Write]:
@@ -89,6 +90,8 @@ def settle(tx: Tx, run: Run, write: Write, result: Result, budget: int, took_s: 
             "arguments": plan.card.arguments,
         }
         result = Result({EDITED: edit} | result.content, result.outcome)
+    if run.restored and plan.is_write and result.is_error and write.state is not State.DOUBT:
+        result = Result({"_restored": RESTORED} | result.content, result.outcome)
     report(tx, run, write.call_id, plan.card.tool, result, budget, took_s)
     tx.execute("DELETE FROM writes WHERE run_id = ? AND call_id = ?", run.id, write.call_id)
     if plan.is_write and write.attempts:

@@ -18,7 +18,8 @@ from baize.errors import Invalid, Unavailable
 from baize.store.migrations import migrate
 
 LOCK_WAIT_S = 5
-STORAGE_FAULTS = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY}
+PASSING_FAULTS = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
+STORAGE_FAULTS = PASSING_FAULTS | {sqlite3.SQLITE_READONLY}
 
 Row = sqlite3.Row
 log = logging.getLogger(__name__)
@@ -79,7 +80,8 @@ class Store(Reader):
         try:
             self._writer = _open(path)
         except (OSError, sqlite3.Error) as error:
-            raise Invalid(f"The database {path} cannot be opened: {error}.") from error
+            kind = Unavailable if getattr(error, "sqlite_errorcode", 0) & 0xFF in PASSING_FAULTS else Invalid
+            raise kind(f"The database {path} cannot be opened: {error}.") from error
         super().__init__(_connect(path))
         self._connection.execute("PRAGMA query_only = ON")
         self._turn = Semaphore()
