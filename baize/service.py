@@ -50,8 +50,8 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
     connectors = cleanup.enter_context(closing(Connectors(host, config.connectors)))
     models = {name: cleanup.enter_context(closing(Model(model))) for name, model in config.models.items()}
     skills = Skills(store, config.skills_dir)
-    agents = Agents(store, config.agents, models, skills.current)
     masker = Masker(config.mask_keys)
+    agents = Agents(store, config.agents, models, skills.current, masker)
     kits = Kits(agents, models, registry, skills.current, connectors.invoker, masker)
     dispatcher = cleanup.enter_context(closing(Dispatcher(store, kits.get, config)))
     runs = Runs(store, feed, agents, dispatcher)

@@ -145,6 +145,8 @@ class Connectors:
                 refusal = self._import_declared(id)
             if isinstance(refusal, Down):
                 refusal = self._keep_last_known(id, refusal, job)
+            if isinstance(refusal, Unavailable):
+                raise refusal
             if refusal:
                 raise Invalid(f"connectors.{id}: {refusal.message}")
 

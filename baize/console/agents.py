@@ -55,7 +55,7 @@ def add(parts: Parts, user: User, body: NewAgent) -> Response:
 
 @routes("GET /ui/agents/<id>", May.SEE_ALL)
 def show(parts: Parts, id: str) -> str:
-    return _form(parts, parts.agents.get(id), id)
+    return _form(parts, parts.agents.shown(parts.agents.get(id)), id)
 
 
 @routes("POST /ui/agents/<id>", May.CONFIGURE, max_bytes=MOST_FORM_BYTES)
