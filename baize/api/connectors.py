@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from baize import documents
 from baize.access.roles import May, User
-from baize.api.tools import ToolView
+from baize.api.tools import Slice, ToolView
 from baize.connectors import changes, overview, settings_secrets
 from baize.connectors.cautions import Caution
 from baize.connectors.overview import Overview
@@ -52,7 +52,7 @@ class ConnectorUpdate(ConnectorSettings):
         if not isinstance(given, dict):
             return given
         added = Connector.model_fields.keys() - ConnectorSettings.model_fields.keys()
-        kept = {name: value for name, value in given.items() if name not in added}
+        kept = _filled({name: value for name, value in given.items() if name not in added})
         if not isinstance(kept.get("tools"), dict):
             kept["tools"] = given.get("tool_settings", {})
         return kept
@@ -61,13 +61,14 @@ class ConnectorUpdate(ConnectorSettings):
 @dataclass
 class ConnectorList:
     connectors: list[ConnectorSummary]
+    next_cursor: str | None
 
 
 @routes("GET /v0/connectors", May.CONFIGURE)
-def index(parts: Parts) -> ConnectorList:
+def index(parts: Parts, query: Slice) -> ConnectorList:
     """List connectors."""
-    found = overview.every(parts.connectors, parts.registry.catalog())
-    return ConnectorList([ConnectorSummary(**_summary(one)) for one in found])
+    found, cursor = query.of(overview.every(parts.connectors, parts.registry.catalog()))
+    return ConnectorList([ConnectorSummary(**_summary(one)) for one in found], cursor)
 
 
 @routes("GET /v0/connectors/<id>", May.CONFIGURE)
@@ -104,6 +105,17 @@ def reimport(parts: Parts, user: User, id: str) -> Connector:
 def remove(parts: Parts, user: User, id: str) -> None:
     """Remove a connector with its tools and the accounts connected to it."""
     changes.remove(parts.connectors, id, user.name)
+
+
+def _filled(settings: dict[str, Any], empty: tuple[Any, ...] = (None, "", {})) -> dict[str, Any]:
+    """Typed clients send the fields that they do not use too, empty."""
+    given = {
+        name: _filled(value, (*empty, []))
+        if name in ("auth", "mcp", "tls") and isinstance(value, dict)
+        else value
+        for name, value in settings.items()
+    }
+    return {name: value for name, value in given.items() if value not in empty}
 
 
 def _summary(found: Overview) -> dict[str, Any]:

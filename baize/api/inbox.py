@@ -5,6 +5,7 @@ from flask import Response, request
 
 from baize import jsontext
 from baize.access.roles import May
+from baize.api.tools import Slice
 from baize.channels.inbox import history
 from baize.channels.inbox.history import Outcome, RecentDelivery
 from baize.store.pages import Page
@@ -56,13 +57,13 @@ def deliver(parts: Parts, channel: str) -> Delivered | Response:
 
 
 @routes("GET /v0/inbox", May.SEE_ALL)
-def index(parts: Parts) -> Page[InboxChannelView]:
+def index(parts: Parts, query: Slice) -> Page[InboxChannelView]:
     """List the inbox's channels."""
     views = [
         InboxChannelView(one.id, one.agent_id, one.scheme, parts.public_url + one.path, one.rate_per_minute)
         for one in parts.inbox.all()
     ]
-    return Page(views, None)
+    return Page(*query.of(views))
 
 
 @routes("GET /v0/inbox/<channel>/deliveries", May.SEE_ALL)

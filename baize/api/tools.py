@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -13,6 +14,7 @@ from baize.tools.tool import Tool
 from baize.web.parts import Parts
 from baize.web.routes import Routes
 
+T = TypeVar("T")
 routes = Routes()
 
 
@@ -46,11 +48,22 @@ class ToolView:
         )
 
 
-class ToolQuery(BaseModel):
-    q: str = Field("", max_length=500, description="Part of a name or path, or what the tool should do.")
-    connector_id: str | None = None
+class Slice(BaseModel):
+    """A page of a list that is held in memory."""
+
     limit: int | None = Field(None, ge=1, description="Without it, the list is whole.")
     cursor: str | None = Field(None, description="The `next_cursor` of the previous page.")
+
+    def of(self, whole: list[T]) -> tuple[list[T], str | None]:
+        """The page, and the cursor of the next."""
+        start = position(self.cursor) or 0
+        end = start + (self.limit or len(whole))
+        return whole[start:end], str(end) if end < len(whole) else None
+
+
+class ToolQuery(Slice):
+    q: str = Field("", max_length=500, description="Part of a name or path, or what the tool should do.")
+    connector_id: str | None = None
 
 
 @dataclass
@@ -68,10 +81,8 @@ class Attempt(BaseModel):
 @routes("GET /v0/tools", May.SEE_ALL)
 def index(parts: Parts, query: ToolQuery) -> ToolList:
     """List or search tools, disabled ones included."""
-    found = overview.find_tools(parts.registry.catalog(), query.q, query.connector_id)
-    start = position(query.cursor) or 0
-    end = start + (query.limit or len(found))
-    return ToolList([ToolView.of(tool) for tool in found[start:end]], str(end) if end < len(found) else None)
+    found, cursor = query.of(overview.find_tools(parts.registry.catalog(), query.q, query.connector_id))
+    return ToolList([ToolView.of(tool) for tool in found], cursor)
 
 
 @routes("GET /v0/tools/<name>", May.SEE_ALL)

@@ -12,6 +12,7 @@ from baize.errors import Refusal
 
 if TYPE_CHECKING:
     from baize.config import Config
+    from baize.connectors.cautions import Caution
     from baize.runs.settings import Agent
     from baize.tools.tool import Catalog
     from baize.web.parts import Parts
@@ -82,10 +83,7 @@ def _tools(config: "Config", parts: "Parts") -> Iterator[Finding]:
         report = reach(parts.connectors.host, settings)
         reached &= report.ok
         yield Mark.OK if report.ok else Mark.FAIL, f"connector {settings.id}: {report.message}"
-        for caution in report.cautions:
-            names, more = ", ".join(caution.tools[:SHOWN_TOOLS]), len(caution.tools[SHOWN_TOOLS:])
-            names += f" and {more} more" * bool(more)
-            yield Mark.NOTE, f"connector {settings.id}: warning:{caution.code} on {names}. {caution.message}"
+        yield from (_caution(settings.id, caution) for caution in report.cautions)
     if reached and config.connectors:
         try:
             parts.connectors.start()
@@ -93,6 +91,12 @@ def _tools(config: "Config", parts: "Parts") -> Iterator[Finding]:
             yield Mark.FAIL, refusal.message
         else:
             yield from (_agent(agent, parts.registry.catalog()) for agent in config.agents)
+
+
+def _caution(connector_id: str, caution: "Caution") -> Finding:
+    names, more = ", ".join(caution.tools[:SHOWN_TOOLS]), len(caution.tools[SHOWN_TOOLS:])
+    which = names and f" ({names}{f' and {more} more' * bool(more)})"
+    return Mark.NOTE, f"connector {connector_id}, warning:{caution.code}{which}: {caution.message}"
 
 
 def _agent(agent: "Agent", catalog: "Catalog") -> Finding:

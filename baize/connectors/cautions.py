@@ -1,7 +1,7 @@
 """Operations that an admin should look at before an agent gets them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from baize.connectors.operations.server import origin
@@ -36,11 +36,18 @@ def codes(name: str, path: str | None, tags: Iterable[str]) -> list[str]:
     return [code for code, pattern in (("admin", _ADMIN), ("secrets", _SECRET)) if pattern.search(found)]
 
 
-def cautions(contracts: Iterable[Contract], audience: str) -> list[Caution]:
+def cautions(contracts: Iterable[Contract], audience: str, unused_patterns: Sequence[str]) -> list[Caution]:
     found = {code: Caution(code, message, []) for code, message in MESSAGES.items()}
     for contract in contracts:
         for code in codes(contract.name, contract.path, contract.tags):
             found[code].tools.append(contract.name)
         if (server := contract.binding.get("base_url")) and origin(server) not in audience.split():
             found["other_origin"].tools.append(contract.name)
-    return [caution for caution in found.values() if caution.tools]
+    raised = [caution for caution in found.values() if caution.tools]
+    if unused_patterns:
+        message = (
+            f"In `include` or `exclude`, nothing matches {', '.join(unused_patterns)}. "
+            "A path is matched as the description writes it, without the base path."
+        )
+        raised.append(Caution("unused_pattern", message, []))
+    return raised

@@ -46,8 +46,7 @@ def reach(host: Host, settings: DeclaredConnector) -> Report:
         if settings.type == "openapi":  # Else listing the tools was a call with the connector's credentials.
             with closing(Line(settings.id, settings, host, found.row.facts)) as line:
                 summary += f"; {_probe(line, _harmless(host, found))}"
-        enabled = (one for one in found.contracts if settings.declare(one.name).get("enabled", True))
-        return Report(True, summary, cautions.cautions(enabled, found.row.audience))
+        return Report(True, summary, found.cautions)
     except Refusal as refusal:
         return Report(False, refusal.message)
 

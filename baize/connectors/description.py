@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cache, partial
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from baize import documents, jsontext
-from baize.connectors import cautions
+from baize.connectors import cautions, selection
 from baize.connectors.openapi import reader
 from baize.connectors.operations import server
 from baize.connectors.operations.contract import contract_of
@@ -18,6 +17,7 @@ from baize.connectors.operations.model import Entry, Source, Unusable, mapping, 
 from baize.connectors.operations.security import Reserved
 from baize.connectors.operations.server import NoServer
 from baize.connectors.postman import reader as postman
+from baize.connectors.selection import Facets
 from baize.errors import Invalid
 from baize.jsontext import Json
 from baize.tools import names
@@ -39,6 +39,7 @@ class Description:
     contracts: tuple[Contract, ...]
     skipped: tuple[Skipped, ...]
     security_schemes: Mapping[str, Json]  # In the shapes that operations.security lists.
+    unused_patterns: tuple[str, ...]
 
 
 def read(
@@ -63,7 +64,9 @@ def read(
         raise Invalid(message, "invalid_spec", field="base_url")
     shown = _shown(location)
     source = _source(data, location, shown, fetch)
-    selected = _select(source.entries, include, exclude, prefix, login)
+    named = _named(source.entries, prefix)
+    chosen = selection.choose(named, _facets, include, exclude)
+    selected = [(name, entry) for name, entry in named.items() if name in chosen.names or name == login]
     budget = min(MAX_SCHEMA_BYTES, _ALL_SCHEMAS_BYTES // max(len(selected), 1))
     resolve = cache(partial(server.resolve, location=location, base_url=base_url))
     reserved = Reserved(source.security_schemes, auth_headers)
@@ -92,9 +95,8 @@ def read(
     main = contracts[0].binding["base_url"] if contracts else None
     with suppress(NoServer):
         main = resolve(source.server)
-    return Description(
-        source.title, main, tuple(contracts), tuple(skipped), _schemes(source, contracts, main)
-    )
+    schemes = _schemes(source, contracts, main)
+    return Description(source.title, main, tuple(contracts), tuple(skipped), schemes, chosen.unused)
 
 
 def _invalid(message: str) -> Invalid:
@@ -134,21 +136,10 @@ def _read_format(document: Json, location: str, fetch: Callable[[str], bytes] | 
     )
 
 
-def _select(
-    entries: Sequence[Entry], include: Sequence[str], exclude: Sequence[str], prefix: str, login: str | None
-) -> list[tuple[str, Entry]]:
-    """Every operation is named first, so that a name does not depend on what is selected."""
+def _named(entries: Sequence[Entry], prefix: str) -> dict[str, Entry]:
+    """Every operation is named, so that a name does not depend on what is selected."""
     given = names.assign([_wanted(entry) for entry in entries], [entry.label for entry in entries], prefix)
-    named = list(zip(given, entries, strict=True))
-    included = [pair for pair in named if not include or _matches(include, *pair)]
-    if include and not included:
-        message = f"include matches no operation: {', '.join(include)}. Give names, tags, paths or methods."
-        raise Invalid(message, "invalid_spec", field="include")
-    kept = {name for name, entry in included if not exclude or not _matches(exclude, name, entry)}
-    if included and not kept:
-        message = f"exclude leaves no operation: {', '.join(exclude)}. Exclude less."
-        raise Invalid(message, "invalid_spec", field="exclude")
-    return [(name, entry) for name, entry in named if name in kept or name == login]
+    return dict(zip(given, entries, strict=True))
 
 
 def _wanted(entry: Entry) -> str:
@@ -158,20 +149,15 @@ def _wanted(entry: Entry) -> str:
     return names.plain(f"{entry.method.lower()} {entry.path}")
 
 
-def _matches(patterns: Sequence[str], name: str, entry: Entry) -> bool:
-    facets = {
-        "name": (name, _wanted(entry), names.plain(_wanted(entry)), entry.operation_id or ""),
+def _facets(name: str, entry: Entry) -> Facets:
+    wanted = _wanted(entry)
+    return {
+        "name": (name, wanted, names.plain(wanted), entry.operation_id or ""),
         "tag": entry.tags,
         "path": (entry.path, entry.label),
         "method": (entry.method,),
+        selection.WARNING: cautions.codes(wanted, entry.path, entry.tags),
     }
-    candidates = [
-        form.lower() for kind, found in facets.items() for v in found for form in (v, f"{kind}:{v}")
-    ]
-    # Only under its kind: a bare `admin` means the tag of that name.
-    candidates += [f"warning:{code}" for code in cautions.codes(_wanted(entry), entry.path, entry.tags)]
-    globs = [pattern.strip().lower().replace("[", "[[]") for pattern in patterns]
-    return any(fnmatchcase(candidate, glob) for glob in globs for candidate in candidates)
 
 
 def _schemes(source: Source, contracts: Iterable[Contract], base_url: str | None) -> dict[str, Json]:

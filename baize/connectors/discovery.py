@@ -24,6 +24,7 @@ class Facts:
     security_schemes: Mapping[str, Json] = field(default_factory=dict)
     login: Contract | None = None
     sources: Mapping[str, str] = field(default_factory=dict)  # The digest of each file that was read.
+    unused_patterns: tuple[str, ...] = ()  # Of `include` and `exclude`.
 
 
 @dataclass(frozen=True, slots=True)

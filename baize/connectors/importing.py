@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from baize import jsontext
 from baize.connectors import kinds, schemes, settings_secrets, stored
+from baize.connectors.cautions import Caution, cautions
 from baize.connectors.discovery import Discovery, Facts
 from baize.connectors.line import Host, Line
 from baize.connectors.settings import ConnectorSettings
@@ -26,6 +27,11 @@ class Import:
     settings: ConnectorSettings
     contracts: Sequence[Contract]
     recipients: set[str]
+
+    @property
+    def cautions(self) -> list[Caution]:
+        enabled = (one for one in self.contracts if self.settings.declare(one.name).get("enabled", True))
+        return cautions(enabled, self.row.audience, self.row.facts.unused_patterns)
 
     def save(self, tx: Tx, actor: str) -> CatalogDiff:
         """Changes nothing if nothing is new."""

@@ -34,7 +34,8 @@ class Overview:
 
     @property
     def cautions(self) -> list[Caution]:
-        return cautions((tool.contract for tool in self.tools if tool.policy.enabled), self.row.audience)
+        enabled = (tool.contract for tool in self.tools if tool.policy.enabled)
+        return cautions(enabled, self.row.audience, self.row.facts.unused_patterns)
 
 
 @dataclass(frozen=True, slots=True)

@@ -120,7 +120,15 @@ def _read(line: Line, data: bytes) -> Discovery:
         hint = "".join(f" Did you mean {n!r}?" for n in get_close_matches(personal.login.tool, contracts, 1))
         where = "auth.personal.login.tool"
         raise Invalid(f"{where}: there is no operation {personal.login.tool!r}.{hint}", field=where)
-    facts = Facts(found.title, found.skipped, found.base_url, found.security_schemes, login, sources)
+    facts = Facts(
+        found.title,
+        found.skipped,
+        found.base_url,
+        found.security_schemes,
+        login,
+        sources,
+        found.unused_patterns,
+    )
     return Discovery(list(contracts.values()), facts)
 
 

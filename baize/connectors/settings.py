@@ -2,9 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    model_validator,
+)
 
 from baize.connectors.operations.model import HTTP_TOKEN
 from baize.connectors.operations.server import is_base_url, origin
@@ -47,13 +55,27 @@ def _signing_secret(value: str) -> str:
     return value
 
 
-Url = Annotated[str, Field(max_length=4000), AfterValidator(_url)]
+Pasted = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4000)]
+Url = Annotated[Pasted, AfterValidator(_url)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 Token = Annotated[str, Field(max_length=16_000), AfterValidator(_one_line)]
 Headers = Annotated[dict[HeaderName, Token], Field(max_length=50)]
 
 
-class Part(BaseModel):
+class _NullIsAbsent(BaseModel):
+    """A YAML key whose entries are commented out is null, and so is a JSON client's unset list."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            key: value for key, value in given.items() if value is not None or key not in cls.model_fields
+        }
+
+
+class Part(_NullIsAbsent):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
@@ -65,20 +87,20 @@ class SchemeSecret(Part):
     """What one of the description's security schemes needs."""
 
     token: Token | None = Field(None, description="An API key or a bearer token.")
-    username: str | None = None
+    username: str | None = Field(None, description="With `password`, for HTTP Basic.")
     password: str | None = None
-    client_id: str | None = None
+    client_id: str | None = Field(None, description="With `client_secret`, for OAuth 2 client credentials.")
     client_secret: str | None = None
     token_url: Url | None = Field(None, description="Replaces the description's.")
     scopes: list[str] | None = Field(None, description="Replace the description's.")
-    audience: str | None = None
+    audience: str | None = Field(None, description="Sent with the token request.")
     client_auth: Literal["basic", "body"] = Field("basic", description="Where the client's secret goes.")
 
 
 class Login(Part):
     """The service's own login operation. People call it when they connect; it is never a tool."""
 
-    tool: str
+    tool: str = Field(description="The operation's name, with the connector's prefix.")
     token: str | None = Field(None, description="The token's dotted path in the reply.")
     cookie: str | None = Field(None, description="The name of the session cookie.")
     basic: bool = Field(False, description="It takes the username and password as HTTP Basic.")
@@ -96,24 +118,24 @@ class Personal(Part):
     header: HeaderName | None = Field(None, description="Carries the token. The default follows the service.")
     prefix: str | None = Field(None, description="The word before the token, such as `Bearer`.")
     headers: Headers = Field({}, description="Sent as well, in place of the static headers.")
-    login: Login | None = None
+    login: Login | None = Field(None, description="Lets people connect with a password.")
 
 
 class Auth(Part):
-    mode: Literal["static"] = "static"
+    mode: Literal["static"] = Field("static", description="The only mode, so it can be left out.")
     static: Static = Static()
     schemes: dict[str, SchemeSecret] = Field({}, description="By the name of the description's scheme.")
-    personal: Personal = Personal()
+    personal: Personal = Field(Personal(), description="For tools with `require_login`.")
 
 
 class McpSettings(Part):
     transport: Literal["stdio", "http"] | None = Field(None, description="Follows from `command` or `url`.")
-    command: str | None = None
+    command: str | None = Field(None, description="Starts the server. Only in the configuration file.")
     args: list[str] = Field([])
-    env: dict[str, str] = Field({})
+    env: dict[str, str] = Field({}, description="Added to HOME, LOGNAME, PATH, SHELL, TERM and USER.")
     cwd: Path | None = Field(None, description="Defaults to the folder of the configuration file.")
-    url: Url | None = None
-    headers: Headers = Field({})
+    url: Url | None = Field(None, description="A server over streamable HTTP.")
+    headers: Headers = Field({}, description="Sent to `url`.")
 
     @model_validator(mode="after")
     def _names_one_server(self) -> Self:
@@ -122,22 +144,32 @@ class McpSettings(Part):
         return self
 
 
-class ConnectorSettings(Terms):
-    type: Literal["openapi", "http", "mcp"] = "openapi"
-    spec: Url | Path | None = Field(None, union_mode="left_to_right", description="A path or a URL.")
-    spec_url: Url | None = None
-    spec_content: str | dict[str, JsonValue] | None = Field(None, description="The description itself.")
-    base_url: Annotated[str, AfterValidator(_base_url)] | None = None
+class ConnectorSettings(Terms, _NullIsAbsent):
+    type: Literal["openapi", "http", "mcp"] = Field(
+        "openapi", description="`openapi` covers Swagger and Postman too. `http` is a plugin."
+    )
+    spec: Url | Path | None = Field(
+        None, union_mode="left_to_right", description="The description's path or URL."
+    )
+    spec_url: Url | None = Field(None, description="In place of `spec`.")
+    spec_content: str | dict[str, JsonValue] | None = Field(
+        None, description="The description itself, in place of `spec`."
+    )
+    base_url: Annotated[Pasted, AfterValidator(_base_url)] | None = Field(
+        None, description="Where calls and credentials go. Without a path, it keeps the description's."
+    )
     prefix: str = Field("", pattern=r"^[A-Za-z0-9_-]{0,32}$", description="Starts every tool's name.")
     include: list[str] = Field([], max_length=5000, description="Globs of names, tags, paths or methods.")
-    exclude: list[str] = Field([], max_length=5000)
-    timeout_s: float = Field(60, gt=0, le=3600, description="The deadline of one call.")
-    auth: Auth = Auth()
-    tls: Tls = Tls()
-    mcp: McpSettings | None = None
+    exclude: list[str] = Field([], max_length=5000, description="The same globs. They win over `include`.")
+    timeout_s: float = Field(
+        60, gt=0, le=3600, description="The deadline of one call, an OAuth token request included."
+    )
+    auth: Auth = Field(Auth(), description="Credentials for the service.")
+    tls: Tls = Field(Tls(), description="A private authority, or a client certificate.")
+    mcp: McpSettings | None = Field(None, description="For `type: mcp`.")
     execution_callback_url: Url | None = Field(None, description="Every call is a POST there instead.")
     signing_secret: Annotated[Token, AfterValidator(_signing_secret)] | None = Field(
-        None, description="Signs plugin and callback requests."
+        None, description="Signs plugin and callback requests: `whsec_` and base64."
     )
     follow_ups: bool = Field(False, description="A callback may start a further run.")
 

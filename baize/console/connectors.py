@@ -6,7 +6,6 @@ from pydantic import BaseModel
 from baize import documents, jsontext
 from baize.access.roles import May, User
 from baize.connectors import changes, overview
-from baize.connectors.cautions import cautions
 from baize.connectors.overview import Overview
 from baize.console.answers import go
 from baize.console.connectors_form import ConnectorForm, from_yaml
@@ -69,8 +68,7 @@ def edit(parts: Parts, id: str) -> str:
 def preview(parts: Parts, body: ConnectorForm) -> str:
     settings, upload = _given(parts, body)
     found, diff = changes.preview(parts.connectors, body.id, settings, upload)
-    warnings = cautions(found.contracts, found.row.audience)
-    return render_template("connectors/preview.html", form=body, found=found, diff=diff, warnings=warnings)
+    return render_template("connectors/preview.html", form=body, found=found, diff=diff)
 
 
 @routes("POST /ui/connectors", May.CONFIGURE, max_bytes=documents.MAX_BYTES)

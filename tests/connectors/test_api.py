@@ -205,3 +205,23 @@ def test_only_an_admin_configures(baize, service):
     operator.patch("/v0/tools/refund", {"require_approval": False}, 403)
     operator.post("/v0/tools/list_tickets/try", {}, 403)
     operator.request("GET", "/v0/connectors/tickets", expect=403)
+
+
+@pytest.mark.parametrize("empty", [None, ""])
+def test_a_field_that_is_sent_empty_is_an_absent_one(service, empty):
+    unused = dict.fromkeys(("type", "spec", "spec_url", "execution_callback_url", "require_approval"), empty)
+    parts = {
+        "auth": {"mode": empty, "static": None},
+        "tls": {"ca_file": empty},
+        "mcp": {"url": empty, "args": []},
+    }
+    answer = service.put(**unused, **parts, spec_content=service.spec, base_url=f" {service.url}\n")
+    assert (answer["tool_count"], answer["base_url"]) == (7, service.url)
+
+
+def test_connectors_are_paged(baize, service):
+    service.put()
+    first = baize.get("/v0/connectors", limit=1)
+    rest = baize.get("/v0/connectors", cursor=first["next_cursor"])
+    assert (len(first["connectors"]), rest["next_cursor"]) == (1, None)
+    assert first["connectors"] + rest["connectors"] == baize.get("/v0/connectors")["connectors"]

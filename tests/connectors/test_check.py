@@ -39,3 +39,7 @@ def test_a_misspelt_tool_is_named(check):
 def test_a_read_that_needs_approval_is_not_made(check, tickets):
     assert "unchecked" in check(require_approval=["list_tickets"]).message
     assert [seen.path for seen in tickets.seen] == ["/"]
+
+
+def test_a_key_whose_entries_are_commented_out_is_an_absent_one(check):
+    assert check(auto_approve=None, exclude=None, auth={"static": {"headers": None}}).ok

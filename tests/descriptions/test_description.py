@@ -64,7 +64,7 @@ def test_operations_are_selected_by_name_tag_path_or_method(read, include, exclu
 
 
 def test_an_include_that_matches_nothing_is_refused(read):
-    with pytest.raises(Invalid, match="include matches no operation: slaes"):
+    with pytest.raises(Invalid, match="include matches nothing: slaes"):
         read(SHOP, include=["slaes"])
 
 

@@ -56,7 +56,7 @@ def test_selection_takes_either_name_and_an_include_must_match():
     tools = [tool("git.log"), tool("git.reset"), tool("time")]
     found = listed(tools, prefix="my", include=["Git.*"], exclude=["my_git_reset"])
     assert [contract.name for contract in found.contracts] == ["my_git_log"]
-    with pytest.raises(Invalid, match="include matches no tool"):
+    with pytest.raises(Invalid, match="include matches nothing"):
         listed(tools, include=["gti*"])
 
 

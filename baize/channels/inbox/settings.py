@@ -18,13 +18,15 @@ SUBJECTS = ("event", "payload")
 class Signature(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    header: HeaderName = ""
-    prefix: str = ""
-    encoding: Literal["hex", "base64", "secret"] = "hex"
+    header: HeaderName = Field("", description="Carries the signature.")
+    prefix: str = Field("", description="Comes before it, such as `sha256=`.")
+    encoding: Literal["hex", "base64", "secret"] = Field(
+        "hex", description="`secret`: the header holds the secret itself."
+    )
     signed: str = Field("{body}", description="What is signed: {body}, with {timestamp} and {id} if wanted.")
-    timestamp_header: HeaderName = ""
-    id_header: HeaderName = ""
-    event_header: HeaderName = ""
+    timestamp_header: HeaderName = Field("", description="Holds Unix seconds, which may be 300 s off.")
+    id_header: HeaderName = Field("", description="Holds the delivery's id, by which a repeat is known.")
+    event_header: HeaderName = Field("", description="Names the event, for filters and templates.")
 
     @field_validator("signed")
     @classmethod
@@ -41,21 +43,21 @@ class Templates(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     input: str | None = Field(None, description="What the model sees of the payload.")
-    title: str | None = None
+    title: str | None = Field(None, description="Names the run in the console.")
     conversation: str | None = Field(None, description="Equal keys share a conversation. Empty: a new one.")
 
 
 class InboxChannel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    id: Id
+    id: Id = Field(description="The last part of its URL, /v0/inbox/ID.")
     agent_id: Id
-    scheme: str = "baize"
-    secret: str = Field(repr=False)
+    scheme: str = Field("baize", description=f"Who signs: {', '.join(SCHEMES)}.")
+    secret: str = Field(repr=False, description="The sender has the same one.")
     previous_secret: str | None = Field(None, repr=False, description="Also accepted, during a rotation.")
     signature: Signature | None = Field(None, description="For the schemes `hmac` and `grafana`.")
     instructions: str = Field("", max_length=20_000, description="Your words, put before each delivery.")
-    template: Templates = Templates()
+    template: Templates = Field(Templates(), description="Jinja. The defaults follow the scheme.")
     only: Rules = Field([], description="A delivery must match one of these, if there are any.")
     ignore: Rules = Field([], description="A delivery that matches one of these starts nothing.")
     rate_per_minute: int = Field(600, ge=1, description="Deliveries that start a run.")

@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 import gevent
 
+from baize.connectors import cautions, selection
 from baize.connectors.discovery import Discovery, Facts
 from baize.connectors.openapi.dialect import Dialect
 from baize.connectors.openapi.references import References
 from baize.connectors.openapi.schemas import Schemas
 from baize.connectors.operations.model import Unusable, clip, mapping, text
+from baize.connectors.selection import Facets
 from baize.connectors.settings import ConnectorSettings
 from baize.errors import Invalid
 from baize.jsontext import Json
@@ -33,7 +34,6 @@ class Spelling:
 
 def read(listed: Sequence[Any], spelling: Spelling, settings: ConnectorSettings) -> Discovery:
     """A contract's `operation_id` is the service's own name for the tool. Raises Invalid."""
-    include, exclude, prefix = settings.include, settings.exclude, settings.prefix
     if len(listed) > MAX_TOOLS:
         raise Invalid(f"The service lists more than {MAX_TOOLS:,} tools.", "invalid_spec")
     named = [tool for tool in listed if _has_name(tool)]
@@ -43,21 +43,22 @@ def read(listed: Sequence[Any], spelling: Spelling, settings: ConnectorSettings)
         if not _has_name(tool)
     ]
     times = Counter(tool["name"] for tool in named)
-    pairs = list(zip(names.assign([tool["name"] for tool in named], prefix=prefix), named, strict=True))
-    included = [pair for pair in pairs if not include or _matches(include, *pair)]
-    if include and not included:
-        raise Invalid(f"include matches no tool: {', '.join(include)}.", "invalid_spec", field="include")
+    tools = dict(
+        zip(names.assign([tool["name"] for tool in named], prefix=settings.prefix), named, strict=True)
+    )
+    chosen = selection.choose(tools, _facets, settings.include, settings.exclude)
     contracts = []
-    for name, tool in included:
+    for name, tool in tools.items():
+        if name not in chosen.names:
+            continue
         try:
             if times[tool["name"]] > 1:
                 raise Unusable("The service lists two tools of this name, so a call could mean either.")
-            if not _matches(exclude, name, tool):
-                contracts.append(_contract(name, tool, spelling))
+            contracts.append(_contract(name, tool, spelling))
         except Unusable as error:
             skipped.append(Skipped(tool["name"], str(error)))
         gevent.sleep(0)  # A long list must not hold up the worker.
-    return Discovery(contracts, Facts(skipped=tuple(skipped)))
+    return Discovery(contracts, Facts(skipped=tuple(skipped), unused_patterns=chosen.unused))
 
 
 def effect_of(tool: Json, spelling: Spelling) -> Effect:
@@ -68,9 +69,8 @@ def _has_name(tool: Any) -> bool:
     return isinstance(name := mapping(tool).get("name"), str) and 0 < len(name) <= MAX_NAME
 
 
-def _matches(patterns: Sequence[str], name: str, tool: Json) -> bool:
-    globs = [pattern.strip().lower().removeprefix("name:") for pattern in patterns]
-    return any(fnmatchcase(found.lower(), glob) for glob in globs for found in (name, tool["name"]))
+def _facets(name: str, tool: Json) -> Facets:
+    return {"name": (name, tool["name"]), selection.WARNING: cautions.codes(tool["name"], None, ())}
 
 
 def _contract(name: str, tool: Json, spelling: Spelling) -> Contract:
