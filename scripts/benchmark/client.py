@@ -62,6 +62,11 @@ class Client:
         answer = await self.send(method, path, b"" if body is None else json.dumps(body).encode())
         return json.loads(answer) if answer else None
 
+    async def upload(self, path: str, field: str, name: str, content: bytes) -> bytes:
+        part = f'--edge\r\nContent-Disposition: form-data; name="{field}"; filename="{name}"\r\n\r\n'
+        form = {"Content-Type": "multipart/form-data; boundary=edge"}
+        return await self.send("POST", path, part.encode() + content + b"\r\n--edge--\r\n", form)
+
     def close(self) -> None:
         while self._idle:
             writer = self._idle.pop()[1]
@@ -114,8 +119,3 @@ class Console(Client):
     async def submit(self, path: str, **fields: object) -> bytes:
         form = {"Content-Type": "application/x-www-form-urlencoded"}
         return await self.send("POST", path, urlencode(fields).encode(), form)
-
-    async def upload(self, path: str, field: str, name: str, content: bytes) -> bytes:
-        part = f'--edge\r\nContent-Disposition: form-data; name="{field}"; filename="{name}"\r\n\r\n'
-        form = {"Content-Type": "multipart/form-data; boundary=edge"}
-        return await self.send("POST", path, part.encode() + content + b"\r\n--edge--\r\n", form)

@@ -63,7 +63,7 @@ async def history(lab: Lab) -> AsyncIterator[Figure]:
 async def _samples(baize: Baize) -> dict[str, str]:
     """For each variable of a route, by the path segment before it."""
     await inbox.deliver(baize, 0)
-    await baize.console.upload("/ui/skills", "file", "SKILL.md", SKILL)
+    await baize.api.upload("/v0/skills", "file", "SKILL.md", SKILL)
     cases = await evaluation.confirm_cases(baize, 200)
     run = baize.value(f"SELECT id FROM runs WHERE n = {FINISHED // 2}")
     waiting = baize.value(f"SELECT id FROM runs WHERE n = {FINISHED + WAITING // 2}")
