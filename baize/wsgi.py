@@ -1,9 +1,10 @@
 """The WSGI entry: starts the service in a gunicorn worker and stops it with that worker, without hooks."""
 
+import resource
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, NoReturn
 
 import gevent
@@ -15,6 +16,8 @@ from gunicorn.workers.base import Worker
 
 from baize.errors import Refusal, Unavailable
 
+OPEN_FILES = 65536
+
 
 def boot() -> Flask:
     # A worker installs its signal handlers before it imports the app. The master of a preloaded app has not.
@@ -24,6 +27,7 @@ def boot() -> Flask:
 
     from baize import config, service  # Only now: importing `ssl` before gevent patches it breaks HTTPS.
 
+    _allow_open_files()
     cleanup = ExitStack()
     try:
         app, stop = service.start(config.load(), cleanup)
@@ -35,6 +39,15 @@ def boot() -> Flask:
         _refuse(refusal.message)
     _stop_with(worker, stop, cleanup)
     return app
+
+
+def _allow_open_files() -> None:
+    """Each run in flight and each stream holds a socket, and the usual soft limit is only 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):  # A kernel may allow less than the hard limit says.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _stop_with(worker: Any, stop: Callable[[], None], cleanup: ExitStack) -> None:

@@ -25,7 +25,8 @@ Absent = Field(exclude_if=lambda value: value is None)
 class RunRequest(BaseModel, extra="forbid"):
     agent_id: str
     input: str
-    conversation_id: str | None = Field(None, pattern=r"^[\w.:@=+-]{0,200}$")
+    # The length stays out of the pattern, where 200 Unicode classes would compile to 20 MB.
+    conversation_id: str | None = Field(None, max_length=200, pattern=r"^[\w.:@=+-]*$")
     skills: list[str] | None = Field(None, max_length=100, description="In place of the agent's own.")
 
 
