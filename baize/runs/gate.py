@@ -104,22 +104,19 @@ def _guard(journal: Journal, kit: Kit, call: Call, pick: Pick) -> tuple[Call | N
         basis = None  # A person changed that read, so it may have shown another record.
     if basis or mode is Guard.OFF:
         return basis, None
+    needed = kit.toolbox.unpinned(link.read_arguments(pick.arguments))
     for tried in reversed(journal.calls):
-        if (
-            tried.resource == call.resource
-            and not tried.is_write
-            and tried.is_error
-            and tried.turn != call.turn
-        ):
+        # A read that its own schema refuses has no resource.
+        same = tried.resource == call.resource or (tried.name, tried.arguments) == (link.read, needed)
+        if same and not tried.is_write and tried.is_error and tried.turn != call.turn:
             reason = failure_of(tried.content)
             return tried, Note(
                 Concern.UNREADABLE, f"The agent tried to read the record and could not. {reason}"
             )
     if mode is Guard.WARN:
         return None, Note(Concern.UNREAD, "The agent did not read this record first.")
-    needed = jsontext.dumps(kit.toolbox.unpinned(link.read_arguments(pick.arguments)))
     raise Invalid(
-        f"Nothing was sent. First call {link.read} with {needed} and look at the result. "
+        f"Nothing was sent. First call {link.read} with {jsontext.dumps(needed)} and look at the result. "
         "Then ask again if the change still makes sense.",
         GUARD_REFUSAL,
     )

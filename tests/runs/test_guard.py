@@ -292,3 +292,12 @@ def test_only_the_tallies_of_an_embedded_record_do_not_count(baize, tickets, id,
     tickets.before = lambda seen: record(1)
     baize.approve(run, "waiting_human" if stale else "succeeded")
     assert len(tickets.writes()) == (not stale)
+
+
+def test_a_named_read_that_its_own_schema_refuses_does_not_block_for_ever(baize, policy):
+    policy("refund", read_first={"tool": "get_ticket", "arguments": {"id": "customer"}})
+    refund = call("refund", customer="acme", amount=4)
+    run = baize.start(script(call("get_ticket", id="other"), refund, call("get_ticket", id="acme"), refund))
+    assert [concerns(approval) for approval in baize.pending(run)] == [["unreadable"]]
+    assert baize.results(run)[1]["content"]["error"]["code"] == "evidence_missing"
+    assert baize.approve(run)["writes"]["applied"] == 1
