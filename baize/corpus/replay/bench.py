@@ -102,6 +102,7 @@ class Match:
         self._skills = {**bench.skills(), **self._drafts}
         self._catalog = bench.registry.catalog()
         self._masker = Masker(bench.mask_keys, [STAND_IN])
+        self._whole: dict[str, Toolbox] = {}
         self._todays: dict[str, Toolbox] = {}
 
     def play(self, entries: Iterable[Entry]) -> Generator[tuple[int, Played], None, None]:
@@ -139,12 +140,12 @@ class Match:
         before = score(case, package.events) if recorded else None
         earlier, calls = given.earlier(package), timeline_of(package.events, case.writes).calls
         agent = self._agent(given)
-        tools = self._described(given.tools or inferred_tools(case, calls) if recorded else None)
-        toolbox = Toolbox(Catalog(0, tools), agent.tools, agent.pin, agent.system)
+        tools = (given.tools or inferred_tools(case, calls)) if recorded else None
+        toolbox = self._whole_catalog(agent) if tools is None else self._toolbox(agent, tools)
         live = LiveReads(lambda: self._today(agent), self._bench.invoker, self._user)
         trials, live_reads = [], 0
         for _ in range(self._candidate.trials):
-            recording = Recording(calls, tools, given.pin if given.tools else {}, len(earlier))
+            recording = Recording(calls, toolbox.tools, given.pin if given.tools else {}, len(earlier))
             playback = Playback(case, toolbox, recording, live if self._candidate.live_reads else None)
             run = self._rehearse(agent, toolbox, playback, given)
             trials.append(self._trial(case, run, earlier, recording))
@@ -198,16 +199,20 @@ class Match:
         }
         return agent.model_copy(update=changes)
 
-    def _described(self, recorded: list[Tool] | None) -> dict[str, Tool]:
-        """The recorded tools, or else today's, each with the description that is under test."""
-        today, tools = self._catalog.tools, {}
-        for tool in today.values() if recorded is None else recorded:
+    def _toolbox(self, agent: Agent, tools: Iterable[Tool]) -> Toolbox:
+        """Each tool has the description that is under test."""
+        described, today = {}, self._catalog.tools
+        for tool in tools:
             text = self._candidate.tool_descriptions.get(tool.name) or today.get(tool.name, tool).description
-            described = text == tool.description
-            tools[tool.name] = (
-                tool if described else replace(tool, policy=replace(tool.policy, description=text))
-            )
-        return tools
+            policy = replace(tool.policy, description=text)
+            described[tool.name] = tool if text == tool.description else replace(tool, policy=policy)
+        return Toolbox(Catalog(0, described), agent.tools, agent.pin, agent.system)
+
+    def _whole_catalog(self, agent: Agent) -> Toolbox:
+        """Indexed once, as it may hold thousands of tools."""
+        if agent.id not in self._whole:
+            self._whole[agent.id] = self._toolbox(agent, self._catalog.tools.values())
+        return self._whole[agent.id]
 
     def _today(self, agent: Agent) -> Toolbox:
         """Looked up at each read, as an admin may gate a tool while a replay is in progress."""

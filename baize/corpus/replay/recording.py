@@ -28,9 +28,9 @@ class Scope:
     kind: str | None
 
     def overlaps(self, other: "Scope") -> bool:
-        """False only where a write to the one certainly leaves a read of the other as it was."""
+        """False only where a write to this one certainly leaves a read of the other as it was."""
         another_record = self.kind and self.kind == other.kind and self.resource != other.resource
-        return self.connector == other.connector and not another_record
+        return self.connector in (None, other.connector) and not another_record
 
 
 @dataclass(slots=True, eq=False)
