@@ -50,18 +50,55 @@ def run_soak(seed, minutes, rate):
     _conclude(check.violations(records) | {"growth": list(soak.growth(samples))}, folder)
 
 
+@main.command("parsers")
+@seed_option
+@click.option("--inputs", default=5000, show_default=True, help="For each parser.")
+@click.argument("names", nargs=-1)
+def run_parsers(seed, inputs, names):
+    """Feed damaged input to the parsers, or to those named."""
+    from scripts.chaos import parsers
+
+    found = {}
+    for name in names or parsers.TARGETS:
+        accepted, found[f"failures of {name}"] = parsers.fuzz(parsers.TARGETS[name], seed, inputs)
+        click.echo(f"{name}: {inputs} inputs, {accepted} accepted")
+    _conclude(found)
+
+
+@main.command("doors")
+@seed_option
+@click.option("--scale", default=50, show_default=True, help="Examples for each operation, and so on.")
+@click.argument("names", nargs=-1)
+def run_doors(seed, scale, names):
+    """Fuzz a server: `contract` (Schemathesis), `console`, `bodies` and `runs`, or those named."""
+    from scripts.chaos import doors, stage
+
+    folder, found = Path(tempfile.mkdtemp(prefix="baize-doors-")), {}
+    for name in names or doors.FUZZERS:
+        (folder / name).mkdir()
+        fuzz, inputs = doors.FUZZERS[name]
+        with stage.stage(folder / name) as staged:
+            routes = fuzz(staged, seed, inputs * scale)
+        reached = f"{len(routes & staged.reached)} of {len(routes)} routes"
+        click.echo(f"{name}: {staged.requests} requests; {reached} accepted at least one")
+        click.echo(f"  The others: {', '.join(sorted(routes - staged.reached)) or 'none'}")
+        found[f"failures of {name}"] = staged.failures
+    _conclude(found, folder)
+
+
 def _describe(counts):
     for name, counter in counts.items():
         total = "" if name == "writes" else f" {counter.total()}"
         click.echo(f"{name}{total}: " + ", ".join(f"{what} {times}" for what, times in counter.most_common()))
 
 
-def _conclude(found, folder):
+def _conclude(found, folder=None):
     for kind, cases in found.items():
-        click.echo(f"{kind}: {len(cases)}" + "".join(f"\n  {case}" for case in cases[:10]))
+        click.echo(f"{kind}: {len(cases)}" + "".join(f"\n  {case}" for case in cases[:30]))
     if any(found.values()):
-        sys.exit(f"The server's log and database are in {folder}")
-    shutil.rmtree(folder)
+        sys.exit(f"The server's log and database are in {folder}" if folder else 1)
+    if folder:
+        shutil.rmtree(folder)
 
 
 main()

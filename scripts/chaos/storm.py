@@ -27,6 +27,9 @@ def storm(folder, seed, runs, faults, progress=lambda: None):
                 sending += [people.send(number) for number in range(len(sending), runs * done // faults)]
                 havoc.inject()
                 progress()
+                if server.process.poll() is not None:
+                    people.surprises.append("The master exited.")
+                    break
                 if wait(earlier, STUCK_AFTER_S).not_done or not drain(server, BACKLOG):
                     break
             havoc.finish()
