@@ -26,6 +26,7 @@ from baize.demo import tickets
 from baize.demo.seed import seed
 from baize.jsontext import Json
 from baize.store.database import Store
+from baize.web.listen import require_free
 
 AGENT = "ticket-agent"
 ALERT = "Disk usage on db-1 is at 96%"
@@ -34,6 +35,7 @@ SIGN = "import hmac,sys; print(hmac.digest(*map(str.encode, sys.argv[1:]), 'sha2
 
 
 def run(folder: Path, listen: str, model: Json | None) -> int:
+    require_free(listen)  # First, or a second demo would take the running one for its own server.
     first = not (folder / "tickets.db").exists()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     samples, file = _serve_samples(folder), folder / "baize.yaml"
