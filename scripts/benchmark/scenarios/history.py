@@ -1,11 +1,11 @@
 """Runs, pages and lists over a large database."""
 
-import html
 import re
 from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from types import ModuleType
+from urllib.parse import urlencode
 
 from benchmark import cloning
 from benchmark.client import Client
@@ -19,7 +19,7 @@ FINISHED, WAITING = 100_000, 10_000
 PAGE_MS = 50
 VARIABLE = re.compile(r"([^/]+)/<[^>]+>")
 # Downloads and streams, and pages that need a link, a failed replay or a connector from outside the file.
-NOT_TIMED = re.compile(r"/(export|stream|link)$|/replays/.*draft$|^/ui/connectors/<id>/edit$")
+NOT_TIMED = re.compile(r"/(export|report|stream|link)$|/replays/.*draft$|^/ui/connectors/<id>/edit$")
 SKILL = b"---\nname: tickets\ndescription: How to close a ticket.\n---\nRead it, then close it.\n"
 
 
@@ -50,7 +50,8 @@ async def history(lab: Lab) -> AsyncIterator[Figure]:
         yield Figure(work, times[slowest[0]], "ms", at_most=PAGE_MS)
 
     page = (await full.console.get(f"/ui/runs/{samples['waiting']}")).decode()
-    poll = html.unescape(re.search(r'hx-get="([^"]+/live[^"]*)"', page)[1])
+    address, form = re.search(r'hx-get="([^"]+/live)"(.*?)</form>', page, re.DOTALL).groups()
+    poll = address + "?" + urlencode(re.findall(r'name="(\w+)" value="([^"]*)"', form))
     for work, path in (("a run's page", poll), ("the count of approvals", "/ui/approvals/count")):
         yield Figure(f"CPU of an empty poll: {work}", await _cpu(full, path), "ms", at_most=1)
 
