@@ -19,13 +19,13 @@ class Agents:
         declared: Sequence[Agent],
         models: Collection[str],
         skills: Callable[[], Collection[str]],
-        masker: Masker | None = None,
+        masker: Masker,
     ) -> None:
-        self._masker = masker or Masker()
         self._store = store
         self._declared = {agent.id: agent for agent in declared}
         self._models = models
         self._skills = skills
+        self._masker = masker
 
     def find(self, id: str) -> Agent | None:
         if id in self._declared:
