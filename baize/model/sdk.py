@@ -76,7 +76,8 @@ class Provider(openai.OpenAI):
         wire = Wire(http, settings)
         super().__init__(api_key="unused", base_url=place(settings), max_retries=retries, http_client=wire)
         self._settings = settings
-        self._options = FinalRequestOptions.construct(method="post", url=ENDPOINT)
+        # Without a key, the SDK would make one for each call. Wire sends neither.
+        self._options = FinalRequestOptions.construct(method="post", url=ENDPOINT, idempotency_key="unused")
 
     def ask(self, body: bytes) -> Body:
         """The body of a 2xx answer, which the caller reads and closes."""

@@ -32,6 +32,7 @@ async def flight(lab: Lab) -> AsyncIterator[Figure]:
     yield Figure("1,000 runs in flight on a 2 s model: all finish in", (starting + took) / 1000, "s")
     yield Figure("… peak memory", max(memory), "MB", at_most=200)
     yield Figure("… the console's list of runs meanwhile, p95", percentile(waits, 95), "ms", at_most=250)
+    yield Figure("… and at its slowest", max(waits), "ms")
 
 
 async def waiting(lab: Lab) -> AsyncIterator[Figure]:
