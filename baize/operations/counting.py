@@ -81,7 +81,7 @@ def amounts(db: Reader, event: Row) -> Iterator[tuple[Name, str, float]]:
             yield Name.TOKENS, "completion", completion or 0
         case "context.compacted", [tokens, _]:
             yield Name.TOKENS, "summary", tokens or 0
-        case _, [decision, approval_id]:
+        case _, [str() as decision, approval_id]:
             yield Name.DECISIONS, decision, 1
             if asked_at := db.value(ASKED_AT, approval_id):
                 yield from _timed(Name.WAITS, Name.WAIT_S, event["at"] - asked_at)
