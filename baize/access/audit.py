@@ -1,5 +1,6 @@
 """Who decided or changed what, and when. An entry commits with the change that it describes."""
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -50,10 +51,11 @@ def record(
 
 
 def search(db: Reader, wanted: Filter, limit: int, cursor: str | None = None) -> Page[Entry]:
+    part = wanted.resource and re.sub("[!%_]", r"!\g<0>", wanted.resource)
     filters = {
         "actor = ?": wanted.actor and wanted.actor.lower(),
         "tool = ?": wanted.tool,
-        "instr(lower(resource), lower(?))": wanted.resource,
+        "resource LIKE '%' || ? || '%' ESCAPE '!'": part,
         "instr(action, ?) = 1": wanted.action,
         "at >= ?": seconds(wanted.since),
         "at <= ?": seconds(wanted.until),

@@ -17,3 +17,13 @@ def test_no_cell_of_a_long_export_is_a_formula(tmp_path):
     assert [(row["subject"], row["resource"]) for row in rows] == [
         (f"'{text}",) * 2 for text in reversed(texts)
     ]
+
+
+def test_part_of_an_address_is_found_in_any_letter_case_and_has_no_wildcards(tmp_path):
+    with closing(Store(tmp_path / "baize.db")) as store:
+        with store.write() as tx:
+            for resource in ("/A_b", "/axb", "/a%b", "/a!b"):
+                audit.record(tx, "ann", "tool.changed", "tool", resource=resource)
+        for part, found in (("a_B", "/A_b"), ("%", "/a%b"), ("!", "/a!b")):
+            page = audit.search(store, audit.Filter(resource=part), 9)
+            assert [entry.resource for entry in page.items] == [found]
