@@ -41,7 +41,10 @@ class Credential:
 
     def on(self, request: Request) -> Request:
         pairs = [*request.headers.items(), *self.headers.items()]
-        headers = {name: value for name, value in pairs if name.lower() != "cookie"}
+        # One of each name, in whatever letter case: the last.
+        headers = dict(
+            {name.lower(): (name, value) for name, value in pairs if name.lower() != "cookie"}.values()
+        )
         # Ours come first, since a server takes the first cookie of a name.
         cookies = [f"{name}={value}" for name, value in self.cookies.items()]
         if cookies := cookies + [value for name, value in reversed(pairs) if name.lower() == "cookie"]:

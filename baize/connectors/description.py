@@ -73,13 +73,13 @@ def read(
 
     contracts: list[Contract] = []
     skipped: list[Skipped] = []
-    size, lacks_server = 0, False
+    size, no_server = 0, None
     for name, entry in selected:
         try:
             operation = entry.load(budget)
             contract = contract_of(name, entry, operation, resolve(operation.server), reserved)
         except Unusable as error:
-            lacks_server |= isinstance(error, NoServer)
+            no_server = error if isinstance(error, NoServer) else no_server
             skipped.append(Skipped(entry.label, str(error)))
         except _MALFORMED as error:
             skipped.append(Skipped(entry.label, f"It is not described as its format requires ({error})."))
@@ -89,8 +89,8 @@ def read(
                 raise _invalid(
                     f"{shown} makes over {MAX_TOOLS_BYTES >> 20} MiB of tools. Choose some with include."
                 )
-    if lacks_server and not contracts:
-        raise Invalid(f"{shown}: {NoServer()}", "invalid_spec", field="base_url")
+    if no_server and not contracts:
+        raise Invalid(f"{shown}: {no_server}", "invalid_spec", field="base_url")
 
     main = contracts[0].binding["base_url"] if contracts else None
     with suppress(NoServer):

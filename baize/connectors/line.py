@@ -83,6 +83,10 @@ class Line:
     def lacks_login(self, user: str | None) -> bool:
         return not self.accounts.has(self.id, user)
 
+    def account_refused(self) -> Invalid:
+        message = f"{self.id} no longer accepts the account of the person who asked. {RECONNECT}"
+        return Invalid(message, LOGIN_REQUIRED)
+
     def credential(
         self, url: str, context: Context | None = None, security: Security = (), deadline: float | None = None
     ) -> Credential:
@@ -132,8 +136,7 @@ class Line:
             return Result.failure("no_answer", str(error), Outcome.UNKNOWN)
         result = read(response)
         if response.status == 401 and context.require_login:
-            message = f"{self.id} no longer accepts the account of the person who asked. {RECONNECT}"
-            result = Result.failure(LOGIN_REQUIRED, message)
+            result = Result.failure(LOGIN_REQUIRED, self.account_refused().message)
         if (outcome := replies.outcome_of(response.status)) is not Outcome.OK:
             result = Result(result.content | {"http_status": response.status}, outcome)
         return self.blanked(result, credential)

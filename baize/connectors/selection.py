@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
+from unicodedata import normalize
 
 from baize.errors import Invalid
 
@@ -31,7 +32,7 @@ def choose(
     index = defaultdict(set)
     for name, tool in tools.items():
         for kind, values in facets_of(name, tool).items():
-            for value in map(str.lower, values):
+            for value in map(_folded, values):
                 index[f"{kind}:{value}"].add(name)
                 if kind != WARNING:
                     index[value].add(name)
@@ -47,8 +48,12 @@ def choose(
     return Selection(kept, tuple(unused))
 
 
+def _folded(text: str) -> str:
+    return normalize("NFC", text).lower()
+
+
 def _matching(pattern: str, index: Mapping[str, set[str]]) -> set[str]:
-    glob = pattern.strip().lower()
+    glob = _folded(pattern.strip())
     if "*" not in glob and "?" not in glob:
         return index.get(glob, set())
     return {name for key in fnmatch.filter(index, glob.replace("[", "[[]")) for name in index[key]}

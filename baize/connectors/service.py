@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Unusable:
+class Refusing:
     """The invoker of a connector that is gone, or whose settings cannot be read."""
 
     refusal: Refusal
@@ -84,7 +84,7 @@ class Connectors:
                 line = self.line(id)
                 self._open[id] = _Open(self._revisions.get(id, ""), line, kinds.invoker(line))
             except Refusal as refusal:
-                return Unusable(refusal)
+                return Refusing(refusal)
             self._unclosed.add(self._open[id])
         return self._open[id].invoker
 

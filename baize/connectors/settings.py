@@ -40,6 +40,9 @@ def _base_url(value: str) -> str:
 def _header_name(value: str) -> str:
     if not HTTP_TOKEN.fullmatch(value):
         raise ValueError("a header's name has no space or colon")
+    # With one fixed key, a service would answer every write with the result of the first.
+    if value.lower() in ("idempotency-key", "content-length", "transfer-encoding"):
+        raise ValueError("Baize sets this header for each request. Remove it")
     return value
 
 

@@ -123,3 +123,15 @@ def test_a_private_authority_and_a_client_certificate(launch, tmp_path):
         assert not baize.post("/v0/tools/list_tickets/try")["is_error"]
         assert "tls.ca_file" in baize.get("/v0/connectors/no-authority")["problem"]
         assert baize.get("/v0/connectors/no-certificate")["tools"] == []
+
+
+def test_a_static_header_replaces_one_of_its_name_in_another_letter_case(baize, service):
+    static = {"headers": {"content-type": "application/vnd.shop+json"}}
+    service.put(auth={"static": static}, auto_approve=[name := service.tool("create_ticket")])
+    baize.run(script(call(name, title="New")))
+    assert service.writes()[0].headers.get_all("Content-Type") == ["application/vnd.shop+json"]
+
+
+def test_no_setting_gives_every_write_the_same_idempotency_key(service):
+    answer = service.put(400, auth={"static": {"headers": {"idempotency-key": "fixed"}}})
+    assert "Baize sets this header" in answer["error"]["message"]

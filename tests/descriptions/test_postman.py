@@ -1,4 +1,5 @@
 import re
+from unicodedata import normalize
 
 import pytest
 
@@ -143,3 +144,19 @@ def test_variables_that_multiply_are_refused(read):
     found = read(collection("{{v0}}/a", "/b", variable=variables))
     assert "expand to more than" in found.skipped[0].reason
     assert [contract.path for contract in found.contracts] == ["/b"]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_accents_name_and_select_alike_however_they_are_composed(read, form):
+    request = {"name": normalize(form, "Créer"), "request": {"method": "POST", "url": "{{baseUrl}}/orders"}}
+    found = read({"item": [{"name": normalize(form, "Café"), "item": [request]}]}, include=["CAFÉ"])
+    assert [contract.name for contract in found.contracts] == ["creer"]
+
+
+@pytest.mark.parametrize("location", ["", "shop.json", "https://docs.example/files/shop.json"])
+def test_a_server_from_a_postman_environment_is_base_url_wherever_the_collection_came_from(read, location):
+    collection = {"item": [{"name": "Orders", "request": {"url": "{{baseUrl}}/orders"}}]}
+    (contract,) = read(collection, location, base_url="https://shop.example").contracts
+    assert wire.build(contract, {}).url == "https://shop.example/orders"
+    with pytest.raises(Invalid, match="{{baseUrl}} has no value. Set base_url"):
+        read(collection, location, base_url=None)

@@ -56,12 +56,14 @@ def input_of(baize, answer):
 
 def issue(number, title, body=""):
     account = {"id": 1, "login": "ada", "avatar_url": "https://forge.example/ada.png", "site_admin": False}
+    account["html_url"] = "https://forge.example/ada"
     return {
         "action": "opened",
         "issue": {"number": number, "title": title, "body": body, "user": account},
         "repository": {
             "full_name": "acme/shop",
             "clone_url": "https://forge.example/acme/shop.git",
+            "html_url": "https://forge.example/acme/shop",
             "forks": 3,
         },
         "sender": account,

@@ -1,5 +1,6 @@
 """Templates, filters, and what the model gets to see."""
 
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings as tuning
 from hypothesis import strategies as st
 
 from baize.channels.inbox import untrusted
+from baize.channels.inbox.brief import brief
 from baize.channels.inbox.templates import Template, TemplateFailed
 from tests.inbox.sending import SECRET, channel, deliveries, from_github, input_of, issue
 
@@ -41,6 +43,20 @@ def test_the_model_sees_the_payload_as_masked_data_without_its_bulk(baize, model
     assert (before, after) == ("A webhook arrived. Deal with it.\n\n", f"\n{untrusted.NOTICE}")
     stored = str(baize.events(answer["run_id"])) + seen
     assert not [word for word in (SECRET, "hunter2", "t0k3n", "avatar_url", "forks") if word in stored]
+
+
+def test_fields_that_are_bulk_at_a_forge_are_kept_in_other_payloads(baize):
+    facts = {"node_id": "node-7", "probe_url": "https://api.shop.example/health", "reactions": ["rash"]}
+    assert json.dumps(facts, separators=(",", ":")) in input_of(
+        baize, from_github(baize, "plain", "alert", facts)
+    )
+    assert brief({"login": "ada", "avatar_url": "a.png", "plan": "pro"}) == {"login": "ada", "plan": "pro"}
+
+
+def test_a_record_of_github_loses_its_api_links():
+    url = "https://api.github.com/repos/acme/shop/issues/7"
+    kept = {"url": url, "html_url": "https://github.com/acme/shop/issues/7", "title": "Slow"}
+    assert brief(kept | {"node_id": "I_1", "events_url": f"{url}/events", "reactions": {"+1": 0}}) == kept
 
 
 def test_a_huge_payload_is_cut_and_keeps_what_follows_a_long_text(baize):

@@ -7,6 +7,7 @@ import ssl
 import sys
 import threading
 import uuid
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -333,3 +334,37 @@ def test_a_child_that_ignores_everything_does_not_outlive_its_worker(launch, tmp
         baize.kill() if end == "kill all" else baize.stop()
     eventually(lambda: not any(map(is_running, family)))
     assert "Traceback" not in baize.log, baize.log
+
+
+def test_a_url_that_is_no_mcp_server_is_named(baize):
+    with Stub(lambda seen: {"hello": "world"}) as other:
+        answer = baize.put("/v0/connectors/other", {"type": "mcp", "mcp": {"url": other.url}}, 400)
+    assert answer["error"]["message"] == f"{other.url} does not answer in MCP. Check `mcp`."
+
+
+def test_two_workers_send_each_write_once_and_agree_on_a_changed_list(launch, tmp_path):
+    brain = Brain(tmp_path, TOOLS[:2])
+    baize = launch(workers=2, connectors=[command(tmp_path, auto_approve=["child_change"])])
+    marks, children = count(), set()
+
+    def both_have_a_child():
+        runs = [baize.start(script(call("child_change", mark=next(marks)))) for _ in range(8)]
+        children.update(
+            baize.results(baize.wait(run, "succeeded")["id"])[0]["content"]["pid"] for run in runs
+        )
+        return len(children) == 2
+
+    eventually(both_have_a_child, 90)
+    sent = [message["params"]["arguments"]["mark"] for message in brain.seen("tools/call")]
+    assert sorted(sent) == list(range(next(marks)))
+
+    brain.offer([*TOOLS[:2], tool("new", read=True)])
+    result(baize, "child_look", notify=True)
+    eventually(lambda: baize.request("GET", "/v0/tools/child_new").ok)
+    # One worker heard of it. The other's child is still the one that listed two tools.
+    runs = [baize.start(script(call("child_new"))) for _ in range(16)]
+    assert {baize.results(baize.wait(run)["id"])[0]["content"]["pid"] for run in runs} <= children
+
+    processes = [psutil.Process(pid) for pid in children]
+    baize.kill()
+    eventually(lambda: not any(map(is_running, processes)))

@@ -14,6 +14,7 @@ from baize.channels.inbox.templates import Template, TemplateFailed
 from baize.channels.schemes import Headers
 from baize.errors import Forbidden, Invalid
 from baize.evidence import matcher
+from baize.evidence.matcher import Fields
 from baize.jsontext import Json
 from baize.runs.lifecycle import TITLE_LENGTH
 from baize.tools.masking import Masker
@@ -107,10 +108,8 @@ class Channel:
         )
 
     def _compile(self, part: str, source: str) -> Template:
-        where, known = (
-            f"inbox.{self.settings.id}.template.{part}",
-            {*SUBJECTS, *["title"] * (part != "title")},
-        )
+        where = f"inbox.{self.settings.id}.template.{part}"
+        known = {*SUBJECTS} if part == "title" else {*SUBJECTS, "title"}
         try:
             template = Template(source)
         except TemplateFailed as failure:
@@ -139,13 +138,7 @@ class Channel:
         for rule in self.settings.ignore:
             if matcher.matches(rule, values):
                 return f"It matches `ignore`: {' and '.join(_seen(values, path) for path in rule)}."
-        misses = [
-            next(
-                (path for path, wanted in rule.items() if not wanted.accepts(matcher.lookup(values, path))),
-                "",
-            )
-            for rule in self.settings.only
-        ]
+        misses = [_first_miss(rule, values) for rule in self.settings.only]
         if misses and all(misses):
             seen = ", ".join(_seen(values, path) for path in dict.fromkeys(misses))
             return f"It does not match `only`: {seen}."
@@ -195,6 +188,12 @@ def _alerts(payload: Any) -> list[State]:
         name, opposite = jsontext.encode(which), "resolved" if status == "firing" else "firing"
         states.append(State(mark(status, name), mark(opposite, name)))
     return states
+
+
+def _first_miss(rule: Fields, values: Json) -> str:
+    return next(
+        (path for path, wanted in rule.items() if not wanted.accepts(matcher.lookup(values, path))), ""
+    )
 
 
 def _seen(values: Json, path: str) -> str:

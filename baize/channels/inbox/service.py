@@ -66,14 +66,9 @@ class Inbox:
             delivery = channel.read(headers, body)
             with self._store.write() as tx:
                 receipt = self._admit(tx, channel.settings, delivery)
-                ids = (
-                    (receipt.accepted.delivery_id, receipt.accepted.run_id)
-                    if receipt.accepted
-                    else (None, None)
-                )
-                history.record(
-                    tx, id, Entry(receipt.outcome, delivery.event, delivery.title, receipt.reason, *ids)
-                )
+                ids = (run.delivery_id, run.run_id) if (run := receipt.accepted) else (None, None)
+                entry = Entry(receipt.outcome, delivery.event, delivery.title, receipt.reason, *ids)
+                history.record(tx, id, entry)
             return receipt
         except Unavailable:
             raise

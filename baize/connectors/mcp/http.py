@@ -11,11 +11,11 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
 from baize import jsontext
 from baize.connectors.credentials import Credential
-from baize.connectors.line import LOGIN_REQUIRED, RECONNECT, Line
+from baize.connectors.line import Line
 from baize.connectors.mcp.bridge import blocking
 from baize.connectors.mcp.transport import ATTEMPT, Attempt
 from baize.connectors.operations.server import origin
-from baize.errors import Invalid, Refusal
+from baize.errors import Refusal
 from baize.outbound.exchange import Exchange
 from baize.outbound.http import MAX_BYTES, Lost, NotSent, Request, Unreachable
 
@@ -97,8 +97,7 @@ class Remote(httpx2.AsyncBaseTransport):
         exchange = line.http.open(credential.on(request), timeout_s=STREAM_S, write=write)
         if exchange.status == 401 and self._personal:
             exchange.close()
-            message = f"{line.id} no longer accepts the account of the person who asked. {RECONNECT}"
-            raise Invalid(message, LOGIN_REQUIRED)
+            raise line.account_refused()
         return exchange
 
 

@@ -15,6 +15,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import (
     INVALID_PARAMS,
     METHOD_NOT_FOUND,
+    PARSE_ERROR,
     CallToolResult,
     Implementation,
     ToolListChangedNotification,
@@ -47,10 +48,8 @@ class Session:
 
     def __init__(self, transport: Transport, changed: Callable[[], None], timeout_s: float) -> None:
         self._tools: list[Any] = []
-        self._announced, self._listed = (
-            0,
-            -1,
-        )  # How many changes the server has announced, and the list shows.
+        self._announced = 0  # How many changes the server has announced,
+        self._listed = -1  # and how many of them the list shows.
         self._transport = transport
         self._changed = changed
         self._page: Any = None
@@ -161,6 +160,8 @@ class Session:
         name, known = self._transport.name, attempt.failure or self._transport.failure
         if isinstance(error, Unreachable):
             return str(error)
+        if isinstance(error, MCPError) and error.code == PARSE_ERROR and not known:
+            return f"{name} does not answer in MCP. Check `mcp`."  # The package would quote its validator.
         if isinstance(error, MCPError) and (not known or attempt.status):
             return f"{known or f'{name} failed:'} {clip(error.message, MESSAGE_CHARACTERS)}"
         if isinstance(error, TimeoutError):

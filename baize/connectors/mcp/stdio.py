@@ -61,9 +61,8 @@ class Child(ObjectReceiveStream[SessionMessage], ObjectSendStream[SessionMessage
         line = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
         attempt = ATTEMPT.get(Attempt())
         try:
-            await blocking(
-                lambda: self._write(line), interruptible=False
-            )  # Half a line would spoil the next.
+            # Half a line would spoil the next.
+            await blocking(lambda: self._write(line), interruptible=False)
         except (OSError, ValueError):
             self.lost = True
             attempt.unsent |= isinstance(item.message, JSONRPCRequest)

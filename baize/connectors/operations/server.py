@@ -12,8 +12,10 @@ PATH_CHARACTERS = "/%:@!$&'()*+,;="
 
 
 class NoServer(Unusable):
-    def __init__(self) -> None:
-        super().__init__("It names no usable server. Set base_url, such as https://api.example.com/v1.")
+    def __init__(self, server: str) -> None:
+        unset = re.search(r"\{+[\w.-]{1,60}\}+", server)
+        why = f": {unset[0]} has no value" if unset else ""
+        super().__init__(f"It names no usable server{why}. Set base_url, such as https://api.example.com/v1.")
 
 
 def origin(url: str) -> str | None:
@@ -37,18 +39,19 @@ def resolve(server: str, location: str, base_url: str | None) -> str:
     """`base_url` replaces the origin, and the base path too if it has one."""
     if _STARTS_WITH_HOST.match(server):
         server = f"https://{server}"
-    if origin(location) and not _PARTS.match(server):
+    is_relative = not (_PARTS.match(server) or server.startswith("{"))  # A leading variable is the origin.
+    if origin(location) and is_relative:
         server = urljoin(location, server or "/")
     elif server.startswith("//"):
         server = f"{urlsplit(location).scheme if origin(location) else 'https'}:{server}"
     root = origin(base_url or server)
     path = _path(base_url or "") or _path(server)
     if root is None or "{" in path:
-        raise NoServer
+        raise NoServer(server)
     return root + quote(path, safe=PATH_CHARACTERS)
 
 
 def _path(url: str) -> str:
     parts = _PARTS.match(url)
-    path = parts[3] if parts else re.sub(r"^\{[^/]*|[?#].*", "", url)  # A leading variable is the origin.
+    path = parts[3] if parts else re.sub(r"^\{[^/]*|[?#].*", "", url)
     return "".join(f"/{segment}" for segment in path.split("/") if segment.strip("."))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from unicodedata import normalize
 from urllib.parse import parse_qsl
 
 from baize.connectors.operations import security
@@ -107,7 +108,7 @@ class _Reader:
         load = partial(
             _operation, "\n\n".join(filter(None, prose)), request, url, headers, needed, scope.values
         )
-        name = "_".join(re.findall(r"[^\W_]+", title.lower()))
+        name = "_".join(re.findall(r"[^\W_]+", normalize("NFC", title).lower()))
         return Entry(method, url.path, load, None if "://" in title else name or None, scope.folders)
 
     def _register(self, scheme: Json) -> str:
