@@ -3,7 +3,7 @@
 import random
 from contextlib import suppress
 from html.parser import HTMLParser
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import requests
 from werkzeug.exceptions import HTTPException
@@ -16,7 +16,7 @@ from scripts.chaos.mutations import TEXTS, as_file, mutated, sample, spliced, wr
 from scripts.chaos.parsers import some_package, some_skill
 from scripts.chaos.stage import EVAL, PATIENCE_S
 from tests.harness import ENDED, call, script
-from tests.inbox.sending import signed
+from tests.inbox.sending import digest, signed
 from tests.stub import Answer
 
 REFURNISH = 150  # Requests.
@@ -140,6 +140,7 @@ def fuzz_console(stage, seed, inputs):
                 )
             )
             visitor.look(*(f"/ui/{kind}/{id}" for kind, ids in stage.ids.items() for id in ids[:2]))
+            visitor.look(*(f"/ui/channels/inbox/{id}" for id in stage.ids["inbox"]))
             visitor.look(*(f"/ui/evaluation/cases/{id}" for id in stage.ids["cases"]))
         visitor.act()
     return set(visitor.routes)
@@ -151,6 +152,7 @@ def fuzz_bodies(stage, seed, inputs):
     visitor, read = Visitor(stage, dice), {"arguments": {"id": 7}}
     agent = {name: value for name, value in sample("config")["agents"][0].items() if name != "id"}
     expected = {name: value for name, value in sample("case").items() if name not in ("id", "input")}
+    candidate = {"case_ids": ["close"], "system": "Help.", "tool_descriptions": {"get_ticket": "A."}}
     valid = {
         "PUT /v0/agents/spare": (agent, "/ui/agents/spare"),
         "PUT /v0/connectors/spare": (stage.connector(), "/ui/connectors/spare", "/ui/connectors/spare/edit"),
@@ -169,6 +171,10 @@ def fuzz_bodies(stage, seed, inputs):
             "/ui/runs",
         ),
         "POST /v0/inbox/alerts": (sample("delivery"), "/ui/channels/inbox/alerts", "/ui/conversations"),
+        "POST /v0/channels/messenger/inbound": (sample("chat"), "/ui/conversations"),
+        "POST /v0/slack/events": (sample("slack_event"), "/ui/conversations"),
+        "POST /v0/slack/interactions": (sample("slack_click"), "/ui/outbox"),
+        f"POST {EVAL}/replays": (candidate, "/ui/replays"),
         f"POST {EVAL}/sample": (
             {"max_n": 2, "seed": "a", "from": "2024-01-01", "min_duration_ms": 0},
             "/ui/evaluation",
@@ -186,7 +192,8 @@ def fuzz_bodies(stage, seed, inputs):
         route, case = dice.choice(list(valid)), next(iter(ids["cases"]), "none")
         (method, path), (body, *pages) = route.replace("CASE", case).split(), valid[route]
         data = written(stage.confined(mutated(dice, body, most=2))).encode()
-        status = _status(server, method, path, data=data, headers=signed(data))
+        data = urlencode({"payload": data}).encode() if path.endswith("interactions") else data
+        status = _status(server, method, path, data=data, headers=_signatures(data))
         stage.judge(route, status, data)
         if status and status < 400:
             visitor.look(*(page.replace("CASE", case) for page in pages))
@@ -226,6 +233,17 @@ def fuzz_runs(stage, seed, inputs):
         stage.judge("a case", _status(server, "POST", f"{EVAL}/cases", body={"run_id": run}), shown)
     stage.tickets.before = stage.model.before = lambda seen: None
     return {"a run", "a decision", "a case"}
+
+
+def _signatures(body):
+    """For the inbox, a chat adapter and Slack at once."""
+    inbox = signed(body)
+    at = inbox["X-Baize-Inbox-Timestamp"]
+    slack = {
+        "X-Slack-Request-Timestamp": at,
+        "X-Slack-Signature": "v0=" + digest(f"v0:{at}:".encode() + body).hex(),
+    }
+    return inbox | slack | {name.replace("Inbox", "Channel"): value for name, value in inbox.items()}
 
 
 def _status(server, method, path, **options):

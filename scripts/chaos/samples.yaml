@@ -180,3 +180,17 @@ chunks:
 record:
   {id: 7, title: Printer, status: open, priority: 1, html_url: /7, password: hunter2, assignees: [{login: ada}],
    fields: {labels: [a], note: "token=abc"}, data: [{name: secret, value: x}]}
+chat: {event: message, account: bot, peer: {id: U1, name: Ann}, text: Hello., context_token: t}
+slack_event:
+  type: event_callback
+  team_id: T1
+  event_id: Ev1
+  authorizations: [{team_id: T1, user_id: UBOT, is_bot: true}]
+  event: {type: app_mention, user: U1, channel: C1, text: "<@UBOT> Hello.", ts: "1700000000.000001", thread_ts: "1.1"}
+slack_click:
+  type: block_actions
+  user: {id: U1, team_id: T1}
+  channel: {id: C1}
+  container: {type: message, channel_id: C1, message_ts: "1700000000.000002"}
+  message: {ts: "1700000000.000002", thread_ts: "1.1"}
+  actions: [{type: button, action_id: approve, block_id: b, value: apr_1, action_ts: "1.1"}]

@@ -60,6 +60,11 @@ class Stage:
         expected = {"protocol": "V1", "required_reads": ["get_ticket"], "consequential": ["update_ticket"]}
         case = server.request("POST", f"{EVAL}/cases", {"run_id": started[0], "replace": True, **expected})
         ids["cases"] = [case.json()["id"]] if case.ok else []
+        replay = server.request("POST", f"{EVAL}/replays", {"case_ids": ids["cases"]})
+        ids["replays"], ids["results"] = [replay.json()["id"]] if replay.ok else [], ["0", "1"]
+        for channel_id in ("messenger", "slack"):
+            server.request("POST", "/v0/chat/links", {"channel": channel_id, "peer": "U1", "user": "ann"})
+        ids["links"] = [str(one["id"]) for one in server.get("/v0/chat/links")["items"]]
 
     def connector(self):
         auth = {"static": {"headers": {"X-Key": "secret"}}}
@@ -124,6 +129,7 @@ def stage(folder):
             inbox=[channel("alerts")],
             webhooks=[sample("config")["webhooks"][0] | {"url": gone.url}],
             chat=[{"id": "messenger", "agent_id": "agent", "secret": SECRET, "outbound_url": gone.url}],
+            slack={"agent_id": "agent", "bot_token": "xoxb-a", "signing_secret": SECRET, "api_url": gone.url},
         )
         with Baize(folder, config) as server:
             yield Stage(server, model, tickets)
