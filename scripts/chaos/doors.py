@@ -30,10 +30,14 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.found, self.fields, self.csrf, self.open = [], {}, None, None
+        self.inert = 0  # How many templates are open.
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
+        self.inert += tag == "template"
+        if self.inert:
+            return
         if tag == "form":
             self.fields = {}
             self.found.append((given.get("method", "get").upper(), given.get("action") or "", self.fields))
@@ -50,9 +54,12 @@ class Page(HTMLParser):
         if name == "csrf":
             self.csrf = given["value"]
 
+    def handle_endtag(self, tag):
+        self.inert -= tag == "template"
+
     def handle_data(self, data):
         if self.lasttag == "textarea" and self.open == []:
-            self.open.append(data)
+            self.open.append(data.removeprefix("\n"))
 
 
 class Visitor:
@@ -73,7 +80,7 @@ class Visitor:
             self.send("GET", path, {})
 
     def act(self):
-        dice = self.dice
+        dice, eagerness = self.dice, self.dice.choice([0, 0.1, 0.9])
         name = dice.choice(sorted(self.known))
         method, url, form = dice.choice(self.known[name])
         path, query = urlsplit(url)[2:4]
@@ -84,7 +91,9 @@ class Visitor:
             *(one.alias or key for model in filter(None, models) for key, one in model.model_fields.items()),
         ]
         fields |= {
-            key: dice.choice(FILLERS) for key, value in fields.items() if value == "" and dice.random() < 0.4
+            key: dice.choice(FILLERS)
+            for key, value in fields.items()
+            if value == "" and dice.random() < eagerness
         }
         files = {key: self.upload(path) for key, value in fields.items() if value is None}
         for key in dice.sample(names, min(len(names), dice.randrange(4))):

@@ -144,7 +144,7 @@ def some_package(dice):
 def package(dice):
     for found in read_packages(some_package(dice), dice.choice(["file.json", "file.jsonl"])):
         if isinstance(found, Package) and not found.scored().error:
-            jsontext.encode(Redaction(DEFAULT_KEYS).package(found).case.written())
+            jsontext.encode(Redaction(DEFAULT_KEYS).knowing(found.events).package(found).case.written())
 
 
 def model_reply(dice):

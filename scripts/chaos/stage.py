@@ -17,6 +17,14 @@ LOCAL = ("command", "cwd", "tls")
 SKILL = "---\nname: triage\ndescription: Sort tickets.\n---\nRead first.\n"
 
 
+class ForgivingModel(Model):
+    def usual(self, seen):
+        try:
+            return super().usual(seen)
+        except ValueError:  # The script in the input was damaged too.
+            return self.say("Done.")
+
+
 class Stage:
     def __init__(self, server, model, tickets):
         self.server, self.model, self.tickets = server, model, tickets
@@ -121,7 +129,7 @@ class Stage:
 
 @contextmanager
 def stage(folder):
-    with Model() as model, Tickets() as tickets, Stub(lambda seen: Answer({}, 410)) as gone:
+    with ForgivingModel() as model, Tickets() as tickets, Stub(lambda seen: Answer({}, 410)) as gone:
         config = usual_config(
             model,
             tickets,
