@@ -26,6 +26,8 @@ def loads(text: bytes | str) -> Any:
 def receive(text: bytes | str) -> Any:
     """For JSON from outside, which must stay readable once it is wrapped in an event and a case."""
     value = loads(text)
+    if len(text) <= 200:  # Too short to nest that deep, as most arguments and many results are.
+        return value
     try:
         from_json(b"[" * 100 + encode(value) + b"]" * 100)
     except ValueError:

@@ -108,6 +108,7 @@ def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]
     parts.dispatcher.start()
     parts.upkeep.start()
     gc.freeze()  # What is loaded by now stays, so collections need not look at it again.
+    gc.set_threshold(10_000)  # At the usual 700, most collections only find runs that are still going.
 
     def stop() -> None:
         parts.upkeep.readiness.stopping = True

@@ -27,6 +27,9 @@ class Kind(StrEnum):
     IN_DOUBT = "in_doubt"
 
 
+KINDS = {State.HELD: Kind.APPROVAL, State.DOUBT: Kind.IN_DOUBT}
+
+
 @dataclass(frozen=True, slots=True)
 class Approval:
     n: int
@@ -49,23 +52,26 @@ class Approval:
 def queue(tx: Tx, run: Run, write: Write, ttl_s: float) -> None:
     """Stores the write and, if it waits for a person, asks."""
     writes.save(tx, run, write)
-    if write.state in (State.HELD, State.DOUBT):
-        ask(tx, run, write, ttl_s)
+    if write.state in KINDS:
+        announce(tx, run, write, ask(tx, run, write, ttl_s))
 
 
-def ask(tx: Tx, run: Run, write: Write, ttl_s: float, announce: bool = True) -> str:
+def ask(tx: Tx, run: Run, write: Write, ttl_s: float) -> str:
     id, card, now = new_id("apr"), write.plan.card, time.time()
-    kind, expires_at = (Kind.APPROVAL, now + ttl_s) if write.state is State.HELD else (Kind.IN_DOUBT, None)
+    kind, expires_at = KINDS[write.state], now + ttl_s if write.state is State.HELD else None
     tx.execute(
         "INSERT INTO approvals (id, run_id, call_id, kind, state, created_at, expires_at, user, card)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(id, run.id, write.call_id, kind, PENDING, now, expires_at, run.user),
         CARD.dump_json(card, exclude_defaults=True).decode(),
     )
-    if announce:
-        data = {"kind": kind, "tool_name": card.tool, "arguments": card.arguments}
-        events.append(tx, run.id, "hitl.waiting", data | {"approval_id": id, "tool_call_id": write.call_id})
     return id
+
+
+def announce(tx: Tx, run: Run, write: Write, id: str) -> None:
+    card, kind = write.plan.card, KINDS[write.state]
+    data = {"kind": kind, "tool_name": card.tool, "arguments": card.arguments}
+    events.append(tx, run.id, "hitl.waiting", data | {"approval_id": id, "tool_call_id": write.call_id})
 
 
 def vote(tx: Tx, approval: Approval, votes: list[str]) -> None:

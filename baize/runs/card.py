@@ -21,6 +21,7 @@ LINKS = ("html_url", "web_url", "permalink", "link")
 class Concern(StrEnum):
     UNREAD = "unread"  # The agent did not read the record.
     UNREADABLE = "unreadable"
+    OMITS = "omits"  # A PUT leaves out fields that the record has.
     STALE = "stale"  # The record changed while an earlier card waited.
     TOOL_CHANGED = "tool_changed"
     RESTORED = "restored"  # It may have been sent after the copy was made.
@@ -99,6 +100,18 @@ def changes(pick: Pick, arguments: Json, sight: Sight | None) -> list[Change]:
         else Change(name, None, new, False)
         for name, path, new in written(pick, arguments, sight)
     ]
+
+
+def omissions(pick: Pick, sight: Sight | None) -> list[Note]:
+    """A PUT replaces its record, so what it leaves out is a change too."""
+    contract = pick.tool.contract
+    if not (contract.method == "PUT" and pick.link and pick.link.own and sight and sight.fields):
+        return []
+    filled = [f"{path}." for path, value in sight.fields.items() if value not in (None, "", [], {})]
+    absent = [name for name in contract.input_schema.get("properties", ()) if name not in pick.arguments]
+    lost = [name for name in absent if any(path.startswith(f"{sight.locate(name)}.") for path in filled)]
+    text = f"This replaces the record and leaves out {', '.join(lost)}, which the service may erase."
+    return [Note(Concern.OMITS, text)] if lost else []
 
 
 def heading(sight: Sight | None) -> tuple[str | None, str | None]:

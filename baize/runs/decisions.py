@@ -103,13 +103,16 @@ class Decisions:
         approvals.close(tx, old, "edited", [user.name])
         card = edited.plan.card
         change = {"approval_id": old.id, "original": old.card.arguments, "arguments": card.arguments}
-        events.append(tx, run.id, "hitl.edited", change | {"tool_call_id": old.call_id, "user": user.name})
+        new_id = approvals.ask(tx, run, edited, self._ttl_s)
+        about = {"new_approval_id": new_id, "tool_call_id": old.call_id, "user": user.name}
+        events.append(tx, run.id, "hitl.edited", change | about)
         audit.record(
             tx, user.name, "approval.edited", run.id, tool=card.tool, resource=card.resource, detail=change
         )
         writes.save(tx, run, edited)
-        settled = card.demand.is_met([user.name], run.user)
-        return approvals.get(tx, approvals.ask(tx, run, edited, self._ttl_s, announce=not settled))
+        if not card.demand.is_met([user.name], run.user):
+            approvals.announce(tx, run, edited, new_id)
+        return approvals.get(tx, new_id)
 
 
 def _same(one: object, other: object) -> bool:

@@ -69,6 +69,7 @@ def plan(
     sight = seen
     if not seen and run.source != Source.EVAL:
         sight = _sight(journal, kit, pick, basis, bool(demand.approvals))
+    notes += card.omissions(pick, sight)
     masked = kit.masker.mask(pick.arguments)
     title, link = card.heading(sight)
     shown = Card(

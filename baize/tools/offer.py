@@ -6,6 +6,7 @@ from functools import cached_property
 
 from gevent.lock import Semaphore
 
+from baize import jsontext
 from baize.tools.contract import Contract, Effect
 from baize.tools.offer_definition import NAME, define, split_order
 from baize.tools.results import READ_RESULT
@@ -17,6 +18,7 @@ FIRST_BYTES = 24_000
 BUILT_IN_BYTES = 2_000  # Of FIRST_BYTES, kept for the runtime's own tools.
 
 _FIRST_TOOLS = 64
+_REMEMBERED = 256
 _SEARCH_TOOLS = 12
 _SEARCH_BYTES = 12_000
 # The size that a definition aims for, and its limit.
@@ -57,6 +59,7 @@ class Offer:
         self._reads = {write: read for write, read in reads.items() if read in self._contracts}
         self._purpose = purpose
         self._definitions: dict[str, bytes] = {}
+        self._recent: dict[str, list[str]] = {}
         self._built: Ranker | None = None
         self._building = Semaphore()
         self.searchable = len(self._contracts) > SEARCHABLE_ABOVE
@@ -65,12 +68,15 @@ class Offer:
         """The catalog's tools for the first turn. The caller adds the built-in ones."""
         if not self.searchable:
             return list(self._contracts)
-        ranked = [
-            *self._named(request[:1_000]),
-            *self._standing,
-            *self._by_worth(self._ranker.likeliest(request, _FIRST_TOOLS)),
-        ]
-        return self.fill(ranked)
+        # A run asks again each time that it resumes.
+        if (offered := self._recent.get(key := jsontext.digest(request))) is None:
+            likeliest = self._by_worth(self._ranker.likeliest(request, _FIRST_TOOLS))
+            offered = self._recent[key] = self.fill(
+                [*self._named(request[:1_000]), *self._standing, *likeliest]
+            )
+            if len(self._recent) > _REMEMBERED:
+                del self._recent[next(iter(self._recent))]
+        return list(offered)
 
     def fill(self, ranked: Iterable[str]) -> list[str]:
         """As many of these as a first turn has room for, each write with its read."""

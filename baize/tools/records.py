@@ -82,5 +82,6 @@ def _declared(write: Contract, read: Contract, rule: ReadFirst) -> Link:
     """Arguments that the read requires go by their own name, unless the rule maps them."""
     shared = write.input_schema.get("properties", {})
     same = {name: name for name in read.input_schema.get("required", ()) if name in shared}
-    own = not (write.path and read.path) or shape(write.path) == shape(read.path)
+    # Without paths, nothing says whether `body` is the issue's or a new comment's. Only `fields` can.
+    own = bool(write.path and read.path and shape(write.path) == shape(read.path))
     return Link(read.name, same | rule.arguments, own, rule.fields)

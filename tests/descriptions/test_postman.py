@@ -158,5 +158,5 @@ def test_a_server_from_a_postman_environment_is_base_url_wherever_the_collection
     collection = {"item": [{"name": "Orders", "request": {"url": "{{baseUrl}}/orders"}}]}
     (contract,) = read(collection, location, base_url="https://shop.example").contracts
     assert wire.build(contract, {}).url == "https://shop.example/orders"
-    with pytest.raises(Invalid, match="{{baseUrl}} has no value. Set base_url"):
+    with pytest.raises(Invalid, match=r"{{baseUrl}} has no value. Set base_url"):
         read(collection, location, base_url=None)

@@ -301,3 +301,18 @@ def test_a_named_read_that_its_own_schema_refuses_does_not_block_for_ever(baize,
     assert [concerns(approval) for approval in baize.pending(run)] == [["unreadable"]]
     assert baize.results(run)[1]["content"]["error"]["code"] == "evidence_missing"
     assert baize.approve(run)["writes"]["applied"] == 1
+
+
+def test_a_put_says_what_it_leaves_out(baize, tickets, id):
+    record = tickets.spec["paths"]["/tickets/{id}"]
+    paths = {
+        "/tickets/{id}": {"parameters": record["parameters"], "get": record["get"], "put": record["patch"]}
+    }
+    settings = {"spec_content": tickets.spec | {"paths": paths}, "base_url": tickets.url, "prefix": "old_"}
+    baize.put("/v0/connectors/old", settings)
+    run = baize.start(
+        script(call("old_get_ticket", id=id), call("old_update_ticket", id=id, status="closed"))
+    )
+    (note,) = baize.pending(run)[0]["card"]["notes"]
+    baize.request("DELETE", "/v0/connectors/old")
+    assert "leaves out title, priority," in note["text"]

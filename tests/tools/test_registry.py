@@ -9,7 +9,7 @@ from baize.errors import Conflict, Invalid
 from baize.store.database import Store
 from baize.tools import records, rules
 from baize.tools.contract import Contract, Effect
-from baize.tools.policy import Terms, ToolEdit
+from baize.tools.policy import ReadFirst, Terms, ToolEdit
 from baize.tools.registry import Registry, register
 
 
@@ -223,3 +223,8 @@ def test_a_declared_read_follows_a_new_prefix(desk):
     desk.put(replace(POST, name="old"), replace(read, name="old_look"), **terms)
     desk.put(POST, read, **terms)
     assert desk.policy.read_first.tool == "look"
+
+
+def test_tools_without_paths_share_only_the_fields_that_are_mapped():
+    read, write = Contract("issue", "", {}, Effect.READ), Contract("comment", "", {})
+    assert not records.links([read, write], {"comment": ReadFirst(tool="issue")})["comment"].own
