@@ -18,6 +18,7 @@ from baize.connectors.operations.security import Reserved
 from baize.connectors.operations.server import NoServer
 from baize.connectors.postman import reader as postman
 from baize.connectors.selection import Facets
+from baize.connectors.settings_secrets import hidden_url
 from baize.errors import Invalid
 from baize.jsontext import Json
 from baize.tools import names
@@ -104,9 +105,9 @@ def _invalid(message: str) -> Invalid:
 
 
 def _shown(location: str) -> str:
-    """A URL's user and query may be secrets."""
+    """A URL's user, query and path may hold secrets."""
     root = server.origin(location)
-    return root + urlsplit(location).path if root else location or "The description"
+    return hidden_url(root + urlsplit(location).path) if root else location or "The description"
 
 
 def _source(data: bytes, location: str, shown: str, fetch: Callable[[str], bytes] | None) -> Source:

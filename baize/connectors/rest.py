@@ -1,11 +1,13 @@
 """The kind `openapi`: tools from a description, each call one HTTP request."""
 
 import hashlib
+import posixpath
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from urllib.parse import urljoin, urlsplit
 
 import gevent
 
@@ -77,6 +79,18 @@ def _load(line: Line, location: str) -> bytes:
         raise Invalid(f"spec: {location} cannot be read: {error.strerror}.", "invalid_spec") from None
 
 
+def _source(line: Line, location: str) -> str:
+    """A neighbour's URL is stored relative to the description's, which may hold a secret."""
+    if not isinstance(main := line.settings.location, str):
+        return location
+    url, folder = urlsplit(location), posixpath.dirname(urlsplit(main).path)
+    return f"./{posixpath.relpath(url.path or '/', folder or '/')}?{url.query}".removesuffix("?")
+
+
+def _location(line: Line, source: str) -> str:
+    return urljoin(main, source) if isinstance(main := line.settings.location, str) else source
+
+
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -84,9 +98,9 @@ def _digest(data: bytes) -> str:
 def _is_unchanged(line: Line, data: bytes, known: Facts) -> bool:
     try:
         return known.sources.get(MAIN) == _digest(data) and all(
-            digest == _digest(_load(line, location))
-            for location, digest in known.sources.items()
-            if location != MAIN
+            digest == _digest(_load(line, _location(line, source)))
+            for source, digest in known.sources.items()
+            if source != MAIN
         )
     except Refusal:
         return False
@@ -98,8 +112,9 @@ def _read(line: Line, data: bytes) -> Discovery:
     settings, sources = line.settings, {MAIN: _digest(data)}
 
     def neighbour(location: str) -> bytes:
-        sources[location] = ""  # So that a file which is missing now is looked for next time.
-        sources[location] = _digest(loaded := _load(line, location))
+        source = _source(line, location)
+        sources[source] = ""  # So that a file which is missing now is looked for next time.
+        sources[source] = _digest(loaded := _load(line, location))
         return loaded
 
     fetch: Callable[[str], bytes] | None = neighbour if settings.location else None

@@ -225,3 +225,23 @@ def test_connectors_are_paged(baize, service):
     rest = baize.get("/v0/connectors", cursor=first["next_cursor"])
     assert (len(first["connectors"]), rest["next_cursor"]) == (1, None)
     assert first["connectors"] + rest["connectors"] == baize.get("/v0/connectors")["connectors"]
+
+
+def test_a_secret_in_a_descriptions_url_is_not_kept_or_shown_with_its_neighbours(baize, service):
+    key, item = "k3y" + "x" * 24, {"get": {"operationId": "there"}}
+    service.spec["paths"] |= {"/there": {"$ref": "parts/there.json"}, "/gone": {"$ref": "gone.json"}}
+    files = {
+        f"/{key}/api.json": service.spec,
+        f"/{key}/parts/there.json": item,
+        f"/{key}/page": Answer(b"<p>"),
+    }
+    service.before = lambda seen: files.get(seen.path)
+    answer = service.put(spec_url=f"{service.url}/{key}/api.json")
+    assert (answer["tool_count"], len(answer["skipped"])) == (8, 1)
+    item["get"]["operationId"] = "renamed"
+    assert baize.post(f"{service.path}/reimport")["catalog_diff"]["added"] == [service.tool("renamed")]
+    shown = str(answer) + str(service.put(400, spec_url=f"{service.url}/{key}/page"))
+    assert key not in shown
+    assert not [
+        file for file in (baize.folder / "data").glob("baize.db*") if key.encode() in file.read_bytes()
+    ]

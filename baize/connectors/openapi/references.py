@@ -8,6 +8,7 @@ from urllib.parse import unquote, urljoin
 from baize import documents
 from baize.connectors.operations.model import Unusable, clip, mapping
 from baize.connectors.operations.server import origin
+from baize.connectors.settings_secrets import hidden_url
 from baize.errors import Refusal
 from baize.jsontext import Json
 
@@ -64,7 +65,7 @@ class References:
         return found
 
     def _load(self, address: str) -> Any:
-        shown = clip(address, 200)
+        shown = clip(hidden_url(address) if origin(address) else address, 200)
         if not self._location or self._fetch is None:
             raise Unusable(
                 f"It refers to {shown}, which is not part of an upload. Bundle the files into one."
