@@ -30,7 +30,7 @@ class Config(OperationsSettings, RunSettings):
     listen: str = Field("127.0.0.1:8080", description="HOST:PORT.")
     public_url: str = Field("", description="For links and callback URLs. Defaults to `listen`.")
     data_dir: Path = Field(Path("data"), description="Holds baize.db.")
-    workers: int = Field(1, ge=1, le=64)
+    workers: int = Field(1, ge=1, le=64, description="Processes. They share the database.")
     model: ModelSettings | None = Field(None, description="The model named `default`.")
     models: dict[Id, ModelSettings] = Field({}, description="More models, by the name that agents use.")
     agents: list[Agent] = Field([])

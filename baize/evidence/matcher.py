@@ -1,5 +1,6 @@
 """Conditions on JSON values, shared by cases, approval rules and inbox filters."""
 
+import json
 import operator
 import re
 from collections.abc import Hashable, Iterable, Mapping
@@ -43,6 +44,10 @@ class Matcher(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        try:  # 1e999 is read as infinity and would be stored as null, which is another condition.
+            json.dumps(self.value, allow_nan=False)
+        except ValueError:
+            raise ValueError("a number in its value is too large") from None
         if self.op == "in" and not isinstance(self.value, list):
             raise ValueError("`in` needs a list as its value")
         if self.op in _ORDER and text_of(self.value) is None:

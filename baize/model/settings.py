@@ -16,11 +16,15 @@ class ModelSettings(BaseModel):
 
     base_url: str = Field(description="Such as https://api.openai.com/v1.")
     name: str = Field(min_length=1, description="The provider's name for the model, or Azure's deployment.")
-    api_key: SecretStr | None = None
+    api_key: SecretStr | None = Field(None, description="Sent as a bearer token.")
     timeout_s: float = Field(180, gt=0, le=3600, description="The longest silence before or within a reply.")
-    stream: bool = True
-    context_tokens: int = Field(128_000, ge=256)
-    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    stream: bool = Field(True, description="Text appears as the model writes it.")
+    context_tokens: int = Field(
+        128_000, ge=256, description="The model's context size, which decides when to compact."
+    )
+    headers: dict[str, SecretStr] = Field(
+        default_factory=dict, description="Added to each request, and treated as secrets."
+    )
     extra_body: dict[str, JsonValue] = Field(
         default_factory=dict, description="Added to each request, such as temperature. Null removes a field."
     )

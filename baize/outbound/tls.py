@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Tls(BaseModel):
@@ -9,9 +9,9 @@ class Tls(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    cert_file: Path | None = None
-    key_file: Path | None = None
-    ca_file: Path | None = None
+    cert_file: Path | None = Field(None, description="A client certificate, in PEM.")
+    key_file: Path | None = Field(None, description="Its unencrypted key.")
+    ca_file: Path | None = Field(None, description="Replaces the trusted authorities.")
 
     @model_validator(mode="after")
     def _key_has_certificate(self) -> Self:

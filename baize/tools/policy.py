@@ -35,12 +35,18 @@ class ToolEdit(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     enabled: bool | None = None
-    description: str | None = Field(None, max_length=8000)
-    effect: Effect | None = None
-    require_approval: bool | None = None
-    require_login: bool | None = None
+    description: str | None = Field(
+        None, max_length=8000, description="Replaces what the model is told about the tool."
+    )
+    effect: Effect | None = Field(None, description="A write waits for a person; a read does not.")
+    require_approval: bool | None = Field(
+        None, description="`false` exempts a write, and `true` holds a read."
+    )
+    require_login: bool | None = Field(None, description="It runs as the person who asked.")
     read_before_write: Guard | None = None
-    read_first: ReadFirst | None = None
+    read_first: ReadFirst | None = Field(
+        None, description="The read that it rests on, where paths do not tell."
+    )
     volatile: list[str] | None = Field(None, description="Fields of the record whose changes do not count.")
 
 
@@ -49,16 +55,18 @@ class Terms(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    enabled: bool = True
+    enabled: bool = Field(True, description="Agents cannot call the tools of a disabled connector.")
     idempotent: bool = Field(False, description="The service honours `Idempotency-Key`, so resends are safe.")
     auto_approve: list[str] = Field([], description="Writes that are sent without asking.")
     require_approval: list[str] = Field([], description="Reads that wait for a person too.")
     require_login: list[str] | Literal[True] = Field(
         [], description="Tools that run as the person who asked."
     )
-    read_before_write: Guard = Guard.ENFORCE
+    read_before_write: Guard = Field(
+        Guard.ENFORCE, description="For a write whose record the agent has not read."
+    )
     volatile: list[str] = Field([], description="Fields of a record whose changes do not count.")
-    rules: list[Rule] = Field([], max_length=500)
+    rules: list[Rule] = Field([], max_length=500, description="Policy by argument.")
     tools: dict[str, ToolEdit] = Field({}, description="Settings of single tools, by name.")
 
     def names(self) -> dict[str, list[str]]:

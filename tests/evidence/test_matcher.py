@@ -97,6 +97,12 @@ def test_a_meaningless_matcher_is_refused(matcher):
         fields({"x": matcher})
 
 
+@pytest.mark.parametrize("matcher", [1e999, op("ge", 1e999), op("in", [1, {"a": -1e999}])])
+def test_a_number_that_cannot_be_stored_is_refused(matcher):
+    with pytest.raises(ValidationError, match="too large"):
+        fields({"x": matcher})
+
+
 def test_matchers_are_written_as_they_were_given():
     given = {"a": 7, "b": op("lt", 3), "c": op("eq", {"op": "add"}), "d": None}
     assert TypeAdapter(Fields).dump_python(fields(given)) == given
