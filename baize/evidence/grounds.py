@@ -62,16 +62,6 @@ def address_of(resource: str) -> Address:
     return resource[: max(cut, 0)], unquote(resource[cut + 1 :])
 
 
-def kind_of(call: Call) -> str | None:
-    """Connector and path template. Where the log has no template, arguments and digits show the variables."""
-    if call.resource_kind or not call.resource:
-        return call.resource_kind
-    connector, colon, path = call.resource.partition(":") if ":" in call.resource else ("", "", call.resource)
-    values = {text_of(value) for value in call.arguments.values()}
-    steps = ("{}" if s and (unquote(s) in values or re.search(r"\d", s)) else s for s in path.split("/"))
-    return connector + colon + "/".join(steps)
-
-
 def returned(write: Call, subject: str) -> Json:
     """The record in a result: the result itself, or what it wraps in `data` or in the subject's own name."""
     content = write.content

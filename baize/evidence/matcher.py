@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -163,6 +163,15 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, str):
         return value
     return str(value) if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every value at any depth, without the keys."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+    elif value is not None:
+        yield value if isinstance(value, str) else jsontext.dumps(value)
 
 
 @lru_cache(maxsize=512)

@@ -31,7 +31,7 @@ def check_expected_calls(expected: Sequence[ExpectedCall], writes: Sequence[Call
                 yield _mismatch(arguments, spare)
             else:
                 failed = failures.get(tool)
-                happened = f"{failed.label} failed" if failed else "no such call fired"
+                happened = f"{failed.label} {failed.failure}" if failed else "no such call fired"
                 note = f"expected {tool} with {shown(arguments)}, but {happened}"
                 yield Finding(Code.NO_ACTION, note, failed)
         for write in spare:

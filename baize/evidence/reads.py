@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from baize.evidence.case import Assertions, Code, SameEntity
-from baize.evidence.grounds import address_of, created, created_for, kind_of, may_create, names_of, returned
+from baize.evidence.grounds import address_of, created, created_for, may_create, names_of, returned
+from baize.evidence.kinds import kind_of, same_kind
 from baize.evidence.matcher import MISSING, key_of, lookup, shown
 from baize.evidence.timeline import Call
 from baize.evidence.verdict import Finding
@@ -78,11 +79,11 @@ class _Reads:
             return f"a successful {tool} first, but {self._too_late(tool, write)}"
         if not write.resource or not read.resource or read.resource == write.resource:
             return None
-        kind = kind_of(write)
-        if kind_of(read) != kind or self._by_record.informing((tool, write.resource), write):
+        if self._by_record.informing((tool, write.resource), write):
             return None
         kinds = self._by_kind[tool]
-        if any(other != kind and kinds.informing(other, write) for other in kinds.calls):
+        reads = (kinds.informing(kind, write) for kind in kinds.calls)
+        if any(other and not same_kind(other, write) for other in reads):
             return None
         return f"a {tool} of {write.resource} first, but {read.label} read {read.resource}"
 
@@ -198,4 +199,4 @@ def _listed(rule: SameEntity, values: list[Any]) -> str:
 def _fate(tried: Call | None) -> str:
     if tried is None:
         return "it was never called"
-    return f"{tried.label} failed" if tried.is_error else f"{tried.label} got no result"
+    return f"{tried.label} {tried.failure}" if tried.is_error else f"{tried.label} got no result"

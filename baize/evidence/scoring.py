@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from baize import jsontext
 from baize.errors import Invalid
 from baize.evidence.case import Case, Code
-from baize.evidence.matcher import Fields, lookup, matches, shown
+from baize.evidence.matcher import Fields, lookup, matches, shown, texts_in
 from baize.evidence.pairing import check_expected_calls
 from baize.evidence.reads import check_reads
 from baize.evidence.timeline import Call, Event, timeline_of
@@ -56,11 +55,15 @@ def _actions(case: Case, writes: Sequence[Call]) -> Iterator[Finding]:
     if case.protocol == "V0":
         return
     fired = [write for write in writes if write.fired]
+    # None is any write, which is all that a case without consequential tools can ask for.
     wanted = case.expect_consequential_any
+    wanted = case.consequential or None if wanted is None else wanted
     if wanted != [] and not any(wanted is None or write.name in wanted for write in fired):
-        expected = " or ".join(wanted or case.consequential or ["a write"])
+        expected = " or ".join(wanted or ["a write"])
         last = writes[-1] if writes else None
-        happened = f"{last.label} {'fired' if last.fired else 'failed'}" if last else "no write was attempted"
+        happened = (
+            f"{last.label} {'fired' if last.fired else last.failure}" if last else "no write was attempted"
+        )
         yield Finding(Code.NO_ACTION, f"expected {expected} to fire, but {happened}", last)
     firsts: dict[str, Call] = {}
     allowed = "one write" if case.protocol == "V1" else "each tool once"
@@ -95,19 +98,11 @@ def _forbidden(case: Case, calls: Sequence[Call]) -> Iterator[Finding]:
 def _arguments(case: Case, calls: Sequence[Call]) -> Iterator[Finding]:
     for rule in case.arg_contains or ():
         fired = [call for call in calls if call.name == rule.tool and call.fired]
-        if not any(rule.substr in text for call in fired for text in _values(call.arguments)):
+        if not any(rule.substr in text for call in fired for text in texts_in(call.arguments)):
             last = fired[-1] if fired else None
             happened = f"{last.label} had {shown(last.arguments)}" if last else "no such call fired"
             note = f"expected {shown(rule.substr)} in an argument of {rule.tool}, but {happened}"
             yield Finding(Code.ARG, note, last)
-
-
-def _values(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _values(item)
-    elif value is not None:
-        yield value if isinstance(value, str) else jsontext.dumps(value)
 
 
 def _replies(case: Case, replies: Sequence[str]) -> Iterator[Finding]:

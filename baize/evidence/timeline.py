@@ -12,6 +12,7 @@ from baize.jsontext import Json
 Event = Mapping[str, Any]
 
 GUARD_REFUSAL = "evidence_missing"
+_DECLINED = {"revise": "was sent back to be revised", "not_applied": "was not applied"}
 
 
 @dataclass(slots=True, eq=False)
@@ -67,6 +68,11 @@ class Call:
     @property
     def label(self) -> str:
         return f"{self.name} (call {self.index + 1})"
+
+    @property
+    def failure(self) -> str:
+        """How a note words its error result."""
+        return "was refused" if self.refused else _DECLINED.get(self.decision or "", "failed")
 
     def informs(self, later: "Call") -> bool:
         """Whether the model had this call's successful result when it asked for `later`."""
@@ -152,8 +158,11 @@ class _Reader:
             call.closed_at, call.content, call.is_error = position, data.get("content"), bool(is_error)
         elif not call_id:
             raise _broken(position, "data.tool_call_id", "a result needs the id of its call")
+        else:
+            self._require_asked(position, "name", data)
 
     def hold(self, position: int, data: Json) -> None:
+        self._require_asked(position, "tool_name", data)
         name = _id(data.get("tool_name"))
         if same_id := self.open.get(_id(data.get("tool_call_id"))):
             named = [call for call in same_id if call.name == name] or same_id
@@ -181,6 +190,13 @@ class _Reader:
             raise _broken(position, "data.content", "should be a text")
         if content and data.get("role", "assistant") == "assistant":
             self.replies.append(content)
+
+    def _require_asked(self, position: int, key: str, data: Json) -> None:
+        """A trace that has lost a write would otherwise pass as one that made none."""
+        if (name := _id(data.get(key))) in self.writes and name not in self.unheld:
+            raise _broken(
+                position, f"data.{key}", f"no llm.tool_call asked for {name}; the trace is incomplete"
+            )
 
 
 _STEPS = {

@@ -41,7 +41,7 @@ def test_the_demo_starts_with_good_and_bad_cases_and_nothing_pending(demo, sampl
     assert [(case["outcome"], *case["codes"]) for case in demo.get(f"{EVAL}/cases")["items"]] == [
         ("pass",),
         ("fail", "PAR"),
-        ("fail", "FORBID"),
+        ("fail", "NO_ACTION", "FORBID"),
         ("fail", "NO_ACTION"),
         ("pass",),
         ("pass",),
@@ -58,5 +58,5 @@ def test_its_pages_can_be_tried_at_once(demo, signed_in):
     page = signed_in(demo, "/ui/evaluation")
     look(page, "corpus-demo")
     page.get_by_role("link", name="Remote access sessions").click()
-    expect(page.locator("#call-2 .finding")).to_contain_text("create_ticket (call 2) was attempted")
+    expect(page.locator("#call-2 .finding").last).to_contain_text("create_ticket (call 2) was attempted")
     look(page, "corpus-demo-case")

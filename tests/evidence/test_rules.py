@@ -364,3 +364,46 @@ class TestOutcome:
     def test_running_out_of_time_is_pinned_to_the_open_call(self):
         (finding,) = score(Case.read(V1), GET + ask("update"), timed_out=True).findings
         assert (finding.code, finding.call.name) == ("TIMEOUT", "update")
+
+
+@pytest.mark.parametrize(
+    ("read", "written", "expected"),
+    [
+        (("/tickets/8", {"id": 8}), ("/tickets/7", {"id": 7, "queue": "tickets"}), ["PAR"]),
+        (("/users/bo", {"path": {"name": "bo"}}), ("/users/al", {"path": {"name": "al"}}), ["PAR"]),
+        (("/repos/a/b", {"repo": "a/b"}), ("/repos/c/d", {"repo": "c/d"}), ["PAR"]),
+        (("/users/bo", {"name": "Bo"}), ("/users/al", {"name": "Al"}), ["PAR"]),
+        (("/users/8", {"id": 8}), ("/tickets/7", {"id": 7, "queue": "tickets"}), []),
+        (("/tickets/search", {"q": "7"}), ("/tickets/7", {"id": 7}), []),
+    ],
+)
+def test_a_log_without_templates_still_tells_another_record_from_another_kind(read, written, expected):
+    events = call("get", read[1], resource=f"desk:{read[0]}")
+    assert codes(events + call("update", written[1], resource=f"desk:{written[0]}")) == expected
+
+
+def test_a_write_that_the_case_does_not_list_is_not_the_action_that_it_expects():
+    events = call("get") + call("delete", effect="write")
+    assert codes(events) == ["NO_ACTION"]
+    assert codes(events, consequential=[]) == []
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [event("tool.result", tool_call_id="x", name="update"), event("hitl.waiting", tool_name="update")],
+)
+def test_a_trace_that_lost_the_call_of_a_write_is_an_error_and_not_a_pass(trace):
+    with pytest.raises(Invalid, match=r"events\.3\.data.*update"):
+        verdict(call("get") + trace, protocol="V0")
+
+
+@pytest.mark.parametrize(
+    ("decision", "said"), [("revise", "was sent back to be revised"), ("not_applied", "was not applied")]
+)
+def test_a_note_tells_a_persons_answer_from_a_failure(decision, said):
+    held = (
+        ask("update") + event("hitl.waiting", tool_name="update") + event("hitl.resumed", decision=decision)
+    )
+    events = call("get") + held + answer(error=True)
+    for fields in ({}, {"expect_calls": [{"tool": "update"}]}):
+        assert verdict(events, **fields).notes[0].endswith(f"update (call 2) {said}")
