@@ -62,15 +62,16 @@ CREATE TABLE chat_codes (
 CREATE TABLE chat_marks (mark TEXT PRIMARY KEY, at REAL NOT NULL) STRICT, WITHOUT ROWID;
 CREATE INDEX chat_marks_by_time ON chat_marks (at);
 
--- Where a run was asked for.
+-- Where a run was asked for. It goes with the link, so a former identity hears no more of its user's runs.
 CREATE TABLE chat_origins (
     run     INTEGER PRIMARY KEY REFERENCES runs (n) ON DELETE CASCADE,
-    channel TEXT NOT NULL,
+    link    INTEGER NOT NULL REFERENCES chat_links (n) ON DELETE CASCADE,
     thread  TEXT NOT NULL,
     address TEXT NOT NULL,  -- what the messenger needs to answer there
     said    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX chat_origins_by_thread ON chat_origins (thread);
+CREATE INDEX chat_origins_by_link ON chat_origins (link);
 
 CREATE TABLE slack_cards (
     approval_id TEXT NOT NULL REFERENCES approvals (id) ON DELETE CASCADE,

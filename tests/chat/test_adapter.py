@@ -162,6 +162,18 @@ def test_a_link_follows_its_users_role_and_goes_with_the_user(baize, messenger, 
     assert "not linked" in messenger.say(baize, peer, "hi").json()["reason"]
 
 
+def test_a_peer_that_is_linked_anew_learns_nothing_more_of_its_earlier_user(baize, messenger, ann, peer, id):
+    ann.wait(messenger.say(baize, peer, script("The plan.")).json()["run_id"])
+    held = messenger.say(baize, peer, close_ticket(id)).json()["run_id"]
+    messenger.to(peer, 2)
+    ann.request("DELETE", f"/v0/chat/links/{ann.get('/v0/chat/links')['items'][0]['id']}", expect=204)
+    heir = baize.user(f"heir{id}", "caller")
+    link(baize, "bridge", peer, f"heir{id}", account="bot")
+    baize.approve(held)
+    run = heir.wait(messenger.say(baize, peer, script("New.")).json()["run_id"])
+    assert (run["input"], messenger.to(peer, 3)[2]["text"]) == (script("New."), "New.")
+
+
 def test_only_an_admin_links_and_people_see_and_remove_only_their_own(baize, messenger, ann, peer):
     new = {"channel": "bridge", "account": "bot", "peer": peer, "user": "admin"}
     other = baize.user("operator", "operator")

@@ -171,6 +171,7 @@ def test_a_retry_after_a_missed_answer_starts_no_second_run(baize, team, slack, 
 
 def test_bots_edits_and_unaddressed_messages_start_nothing(baize, team, slack, room):
     team.mention("UANN", room, room, bot_id="B1")
+    team.mention("UANN", room, room, edited={"user": "UANN", "ts": new_ts()})
     team.direct(BOT, room, room)
     team.direct("UANN", room, room, channel_type="channel")
     team.deliver(
@@ -232,6 +233,16 @@ def test_a_card_is_updated_when_settled_elsewhere(baize, card, id, decision, out
     settled(card, outcome)
     reminders = lambda: baize.get("/v0/outbox/deliveries", state="waiting")["items"]  # noqa: E731
     eventually(lambda: approval["run_id"] not in [one["run_id"] for one in reminders()])
+
+
+def test_a_card_is_still_updated_once_its_requester_is_unlinked(baize, team, slack, room, id):
+    baize.user(f"gone{id}", "caller")
+    made = link(baize, "slack", f"U{id}", f"gone{id}")
+    team.mention(f"U{id}", room, close_ticket(id))
+    card = slack.await_message(room, "Approval: update_ticket")
+    baize.request("DELETE", f"/v0/chat/links/{made['id']}", expect=204)
+    baize.decide(approval_of(baize, card))
+    settled(card, "Approved by admin.")
 
 
 def test_an_old_button_cannot_approve_the_card_that_replaced_it(team, slack, room, card, tickets, id):

@@ -1,6 +1,9 @@
 """Where runs were asked for, and what else was said there."""
 
+from dataclasses import astuple
+
 from baize import jsontext
+from baize.channels.chat.links import WHO, Identity
 from baize.channels.inbox import untrusted
 from baize.jsontext import Json
 from baize.runs.run import Run, Source, Status
@@ -10,10 +13,10 @@ MOST_EXCHANGES = 6
 MOST_QUOTED = 1800  # Characters of one message.
 
 
-def record(tx: Tx, run: Run, channel: str, thread: str, address: Json, said: str) -> None:
+def record(tx: Tx, run: Run, identity: Identity, thread: str, address: Json, said: str) -> None:
     tx.execute(
-        "INSERT INTO chat_origins VALUES (?, ?, ?, ?, ?)",
-        *(run.n, channel, thread, jsontext.dumps(address), said[: MOST_QUOTED + 1]),
+        f"INSERT INTO chat_origins SELECT ?, n, ?, ?, ? FROM chat_links WHERE {WHO}",
+        *(run.n, thread, jsontext.dumps(address), said[: MOST_QUOTED + 1], *astuple(identity)),
     )
 
 
@@ -25,7 +28,8 @@ def address_of(db: Reader, run: Run, channel: str) -> Json | None:
             "SELECT n FROM runs WHERE conversation_id = ? AND n < ? AND source != ? ORDER BY n DESC LIMIT 1"
         )
         n = db.value(asked, run.conversation_id, run.n, Source.FOLLOW_UP)
-    address = db.value("SELECT address FROM chat_origins WHERE run = ? AND channel = ?", n, channel)
+    origin = "SELECT address FROM chat_origins JOIN chat_links ON n = link WHERE run = ? AND channel = ?"
+    address = db.value(origin, n, channel)
     return jsontext.loads(address) if address else None
 
 

@@ -14,7 +14,7 @@ from baize.channels.chat.settings import MessengerSettings
 from baize.errors import Forbidden, NotFound, RateLimited, TooLarge
 from baize.jsontext import Json
 from baize.runs.lifecycle import NewRun
-from baize.runs.run import Source
+from baize.runs.run import Source, Status
 from baize.runs.service import Runs
 from baize.store.database import Store, Tx
 
@@ -102,12 +102,12 @@ class Reception:
             wait_in_line=True,
         )
         run = self.runs.enqueue(tx, new)
-        origins.record(tx, run, heard.identity.channel, thread, heard.address, heard.text)
+        origins.record(tx, run, heard.identity, thread, heard.address, heard.text)
         first = (
             "SELECT id, status FROM runs WHERE conversation_id = ? AND ended_at IS NULL ORDER BY n LIMIT 1"
         )
         ahead, status = tx.all(first, run.conversation_id)[0]
-        if status == "waiting_human":
+        if status == Status.WAITING_HUMAN:
             url = f"{self.public_url}/ui/runs/{ahead}"
             tell(tx, f"I will get to this once your earlier request is decided or stopped: {url}")
         return Receipt(Outcome.ACCEPTED, None, run.id, run.conversation_id)

@@ -47,6 +47,7 @@ class Said(BaseModel):
     ts: str
     thread_ts: str | None = None
     files: list[object] = []
+    edited: object = None  # An edit of a mention comes as a mention again, with no subtype.
 
 
 class Clicker(BaseModel):
@@ -105,7 +106,7 @@ class SlackApp:
         direct = said.channel_type == "im"
         if not (direct or said.type == "app_mention") or said.subtype not in SPOKEN:
             return
-        if said.bot_id or not said.user or said.user in (bot, "USLACKBOT"):
+        if said.edited or said.bot_id or not said.user or said.user in (bot, "USLACKBOT"):
             return
         thread, words = said.thread_ts or said.ts, text.heard(said.text, bot)
         if words and said.files:

@@ -54,7 +54,9 @@ class Voice:
     def parcels(self, run: Run, event: Event) -> Iterator[Parcel]:
         address, elsewhere = origins.address_of(self._store, run, SLACK), self.settings.approvals_channel
         place = Place(**address) if address else Place(elsewhere) if elsewhere else None
-        if place and self._store.one("SELECT 1 FROM approvals WHERE run_id = ? LIMIT 1", run.id):
+        # With no place to post, the messages that are out there are still kept up to date.
+        shown = "approvals" if place else "approvals JOIN slack_cards ON approval_id = id"
+        if self._store.one(f"SELECT 1 FROM {shown} WHERE run_id = ? LIMIT 1", run.id):
             yield _parcel(run.conversation_id, "approvals", run.id, place)
         if address and event.ends:
             said, url = origins.ending(run), f"{self._console}/runs/{run.id}"
