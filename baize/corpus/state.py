@@ -1,11 +1,12 @@
 """Fetches the live state that a case's `expect_state` is checked against."""
 
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
 from baize.access import audit
-from baize.access.roles import User
+from baize.access.roles import May, User
 from baize.corpus.service import Corpus
 from baize.errors import Forbidden, Invalid, Refusal
 from baize.evidence.verdict import Verdict
@@ -49,7 +50,7 @@ class StateChecks:
         """Stores the snapshot and scores again. A read that fails leaves the case as it was."""
         entry = self._corpus.entry(id)
         self._corpus.score(id)  # A draft is refused before anything is sent.
-        pick = self._pick(read, entry.agent_id)
+        pick = self._pick(read, entry.agent_id, user)
         tool, login = pick.tool, pick.tool.policy.require_login
         invoker = self._invoker(tool.connector_id)
         if login and invoker.lacks_login(user.name):
@@ -68,7 +69,7 @@ class StateChecks:
         self._corpus.update(id, {"state_snapshot": content}, user.name)
         return self._corpus.score(id)
 
-    def _pick(self, read: StateRead, agent_id: str | None) -> Pick:
+    def _pick(self, read: StateRead, agent_id: str | None, user: User) -> Pick:
         catalog = self._registry.catalog()
         tool = catalog.get(read.tool)
         if tool.writes:
@@ -76,6 +77,11 @@ class StateChecks:
         if not tool.enabled:
             raise Invalid(f"tool: {tool.name} is switched off. Choose another read tool.", field="tool")
         agent = self._agents.find(agent_id) if agent_id else None
+        # Otherwise a state check would be a way round an agent's tools and pins.
+        within_reach = agent and any(fnmatchcase(tool.name, glob) for glob in agent.tools)
+        if not (within_reach or user.may(May.CONFIGURE)):
+            message = f"{tool.name} is not a tool of this case's agent, so only an admin can check with it."
+            raise Forbidden(message, field="tool")
         pick = Toolbox(catalog, [tool.name], agent.pin if agent else {}).pick(tool.name, read.arguments)
         if demand_for(pick).approvals:
             message = f"This read of {tool.name} needs an approval, which a state check cannot ask for."

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.corpus.cases import UNGATED, V1, ingest, path
+from tests.corpus.cases import EVAL, UNGATED, V1, ingest, package, path
 from tests.harness import close_ticket
 from tests.stub import Answer
 
-AGENTS = [{"id": "agent"}, {"id": "desk", "pin": {"queue": "it"}}]
+AGENTS = [{"id": "agent", "tools": ["get_ticket"]}, {"id": "desk", "pin": {"queue": "it"}}]
 RULES = [
     {"tools": ["get_ticket"], "when": {"id": 13}, "action": "deny"},
     {"tools": ["get_ticket"], "when": {"id": 14}, "action": "approve"},
@@ -57,6 +57,17 @@ def test_nothing_is_sent_but_a_read_that_policy_lets_through(
 def test_the_pin_of_the_cases_agent_applies(baize, tickets, case):
     check(baize, case, "list_tickets")
     assert "it" in str(tickets.seen[-1].query["queue"])
+
+
+def test_an_operator_reads_no_more_than_the_cases_agent_could(baize, tickets, id):
+    olga, case = baize.user("olga", "operator"), ingest(baize, baize.run("Hello"), **V1)
+    olga.post(f"{EVAL}/import", package(f"foreign-{id}", "get_ticket"))
+    tickets.seen.clear()
+    for one in (case, {"id": f"foreign-{id}"}):
+        assert check(olga, one, "list_tickets", 403)["error"]["code"] == "forbidden"
+    assert not tickets.seen
+    check(olga, case, "get_ticket", id=id)
+    check(baize, case, "list_tickets")
 
 
 def test_a_read_that_fails_leaves_the_snapshot(baize, tickets, case, id):
