@@ -75,13 +75,13 @@ class Redaction:
         return value
 
     def _snapshot(self, snapshot: Json) -> Json:
-        masked: Json = self.mask({key: part for key, part in snapshot.items() if key != "tools"})
-        if "tools" not in snapshot:
-            return masked
-        try:
-            return masked | {"tools": [self._tool(tool) for tool in snapshot["tools"]]}
-        except (AttributeError, KeyError, TypeError, ValueError):  # Imported, in another form.
-            return masked | {"tools": self.mask(snapshot["tools"])}
+        masked: Json = self.mask(snapshot | {"tools": None} if "tools" in snapshot else snapshot)
+        if "tools" in snapshot:
+            try:
+                masked = masked | {"tools": [self._tool(tool) for tool in snapshot["tools"]]}
+            except (AttributeError, KeyError, TypeError, ValueError):  # Imported, in another form.
+                masked = masked | {"tools": self.mask(snapshot["tools"])}
+        return masked
 
     def _tool(self, tool: Json) -> Json:
         contract, policy = tool["contract"], tool["policy"]
