@@ -15,6 +15,7 @@ from baize.errors import Invalid, Refusal
 from baize.evidence.case import Code
 from baize.evidence.packages import Package, read_packages
 from baize.evidence.report import Result
+from baize.store.event_types import EVENT_TYPES
 from baize.web.downloads import download
 from baize.web.parts import Parts
 from baize.web.routes import Routes, given
@@ -35,6 +36,7 @@ def candidates(parts: Parts, query: RunWindow) -> str:
         agents=[agent.id for agent in parts.agents.all()],
         cells=corpus_form.shown({"protocol": "V1"}) | {"tools": [{}, {}]},
         codes=list(Code),
+        event_types=EVENT_TYPES,
         tools=parts.registry.catalog().tools,
     )
 

@@ -9,13 +9,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from baize.outbound.signatures import standard_key
 from baize.outbound.tls import Tls
 from baize.runs.settings import Id
+from baize.store.event_types import EVENT_TYPES
 
 RUN_ENDED = "run.ended"
-EVENT_TYPES = (
-    "inbox.received", "run.started", "llm.thinking", "llm.usage", "llm.note", "llm.tool_call", "tool.result",
-    "hitl.waiting", "hitl.voted", "hitl.edited", "hitl.resumed", "hitl.rejected", "context.compacted",
-    "plugin.callback", "llm.message", "llm.error", "run.rejected", "run.cancelled", RUN_ENDED,
-)  # fmt: skip
 
 
 def _http_url(value: str) -> str:
@@ -59,7 +55,8 @@ class WebhookSettings(Retrying):
     @field_validator("events")
     @classmethod
     def _can_match(cls, globs: list[str]) -> list[str]:
+        types = (*EVENT_TYPES, RUN_ENDED)
         for glob in globs:
-            if not matching(EVENT_TYPES, glob):
-                raise ValueError(f"{glob!r} matches no event. There are {', '.join(EVENT_TYPES)}")
+            if not matching(types, glob):
+                raise ValueError(f"{glob!r} matches no event. There are {', '.join(types)}")
         return globs
