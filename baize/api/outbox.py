@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from baize.access.roles import May, User
 from baize.channels.outbox import deliveries
-from baize.channels.outbox.deliveries import State, Undelivered
+from baize.channels.outbox.deliveries import DeliveryFilter, Undelivered
 from baize.channels.outbox.service import Backlog
 from baize.store.pages import Page
 from baize.web.parts import Parts
@@ -11,9 +11,8 @@ from baize.web.routes import Paging, Routes
 routes = Routes()
 
 
-class OutboxQuery(Paging):
-    state: State = State.DEAD
-    destination: str | None = None
+class OutboxQuery(DeliveryFilter, Paging):
+    pass
 
 
 @dataclass
@@ -42,7 +41,7 @@ def discard_dead(parts: Parts, user: User, name: str) -> Swept:
 @routes("GET /v0/outbox/deliveries", May.SEE_ALL)
 def index(parts: Parts, query: OutboxQuery) -> Page[Undelivered]:
     """List dead or waiting deliveries, newest first."""
-    return deliveries.search(parts.store, query.state, query.destination, query.limit, query.cursor)
+    return deliveries.search(parts.store, query, query.limit, query.cursor)
 
 
 @routes("POST /v0/outbox/deliveries/<id>/retry", May.CONFIGURE)

@@ -2,7 +2,7 @@ from flask import Response, render_template, url_for
 
 from baize.access.roles import May, User
 from baize.channels.outbox import deliveries
-from baize.channels.outbox.deliveries import State
+from baize.channels.outbox.deliveries import DeliveryFilter
 from baize.console.answers import go
 from baize.console.filters import counted
 from baize.web.parts import Parts
@@ -11,14 +11,13 @@ from baize.web.routes import Paging, Routes
 routes = Routes()
 
 
-class Shown(Paging):
-    state: State = State.DEAD
-    destination: str | None = None
+class OutboxQuery(DeliveryFilter, Paging):
+    pass
 
 
 @routes("GET /ui/outbox", May.SEE_ALL)
-def index(parts: Parts, query: Shown) -> str:
-    found = deliveries.search(parts.store, query.state, query.destination, query.limit, query.cursor)
+def index(parts: Parts, query: OutboxQuery) -> str:
+    found = deliveries.search(parts.store, query, query.limit, query.cursor)
     return render_template("outbox/index.html", backlogs=parts.outbox.backlogs(), found=found, query=query)
 
 

@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass
 from enum import StrEnum
 
+from pydantic import BaseModel
+
 from baize.store.database import Reader, Row, Tx
 from baize.store.pages import Page, page
 from baize.store.stamps import Time, moment, new_id
@@ -51,9 +53,14 @@ class Undelivered:
     next_attempt_at: Time | None
 
 
+class DeliveryFilter(BaseModel):
+    state: State = State.DEAD
+    destination: str | None = None
+
+
 def add(tx: Tx, destination: str, parcel: Parcel, not_before: float | None = None) -> None:
     since = not_before or time.time()
-    due_at = None if tx.one(f"SELECT 1 {HEAD} LIMIT 1", destination, parcel.line) else since
+    due_at = _due_at(tx, destination, parcel.line, since)
     tx.execute(
         "INSERT INTO outbox (id, destination, line, kind, run_id, body, since, due_at)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -97,19 +104,22 @@ def give_up(tx: Tx, id: str, error: str) -> None:
 def revive(tx: Tx, row: Row) -> None:
     """It gets the full time again, and goes ahead of all but the head of its line."""
     now = time.time()
-    due_at = None if tx.one(f"SELECT 1 {HEAD} LIMIT 1", row["destination"], row["line"]) else now
+    due_at = _due_at(tx, row["destination"], row["line"], now)
     tx.execute(
         "UPDATE outbox SET state = 'waiting', attempts = 0, since = ?, due_at = ? WHERE id = ?",
         *(now, due_at, row["id"]),
     )
 
 
-def search(
-    db: Reader, state: State, destination: str | None, limit: int, cursor: str | None
-) -> Page[Undelivered]:
+def search(db: Reader, wanted: DeliveryFilter, limit: int, cursor: str | None) -> Page[Undelivered]:
     select = "SELECT n, id, destination, kind, run_id, state, attempts, error, since, due_at FROM outbox"
-    filters = {"state = ?": state, "destination = ?": destination}
+    filters = {"state = ?": wanted.state, "destination = ?": wanted.destination}
     return page(db, select, "n", filters, _undelivered, limit, cursor)
+
+
+def _due_at(db: Reader, destination: str, line: str, when: float) -> float | None:
+    """A row that joins a waiting line is not due until its turn."""
+    return None if db.one(f"SELECT 1 {HEAD} LIMIT 1", destination, line) else when
 
 
 def _undelivered(row: Row) -> Undelivered:
