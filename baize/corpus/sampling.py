@@ -94,14 +94,28 @@ def candidates(db: Reader, wanted: RunWindow) -> list[Candidate]:
         " ORDER BY n DESC LIMIT ?"
     )
     found: list[Candidate] = []
-    top, bottom = db.value("SELECT max(n) FROM runs") or 0, db.value("SELECT min(n) FROM runs") or 0
-    while top >= bottom and (room := min(wanted.limit, wanted.fetch_limit) - len(found)):
-        for id, agent, status, text, start, end in db.all(query, *applied.values(), top, top - STRIDE, room):
+    for stretch in _stretches(db, wanted.event_type):
+        if not (room := min(wanted.limit, wanted.fetch_limit) - len(found)):
+            break
+        for id, agent, status, text, start, end in db.all(query, *applied.values(), *stretch, room):
             took = round((end - start) * 1000)
             found.append(Candidate(id, agent, status, text, moment(start), took, entries.of_run(db, id)))
-        top -= STRIDE
         gevent.sleep()
     return found
+
+
+def _stretches(db: Reader, event_type: str | None) -> list[tuple[int, int]]:
+    """The ranges of `n` to look at, newest first. For an event that few runs have, just those runs."""
+    if event_type and event_type not in _COMMON:
+        having = db.all(
+            "SELECT n FROM events CROSS JOIN runs ON runs.id = run_id"
+            f" WHERE type = ? AND type NOT IN {_COMMON} LIMIT {STRIDE}",
+            event_type,
+        )
+        if len(having) < STRIDE:
+            return [(n, n - 1) for n in sorted({row["n"] for row in having}, reverse=True)]
+    top, bottom = db.value("SELECT max(n) FROM runs") or 0, db.value("SELECT min(n) FROM runs") or 0
+    return [(n, n - STRIDE) for n in range(top, bottom - 1, -STRIDE)]
 
 
 def shuffled(run_ids: Iterable[str], seed: str) -> list[str]:
