@@ -14,6 +14,7 @@ from baize.runs.run import Run, Source, Status, load
 from baize.runs.service import Runs
 from baize.store import events
 from baize.store.database import Store, Tx
+from baize.store.event_types import EventType
 from baize.tools.contract import Result
 from baize.tools.masking import Masker
 
@@ -21,7 +22,7 @@ MAX_BYTES = 64 * 1024
 MAX_REPORTS = 500  # For one run.
 MAX_FOLLOW_UPS = 5  # For one run.
 MAX_DEPTH = 3
-EVENT = "plugin.callback"
+EVENT: EventType = "plugin.callback"
 
 
 class Report(BaseModel):

@@ -11,11 +11,12 @@ from baize.jsontext import Json
 from baize.runs.run import COLUMNS, Run, Source, Status, from_row
 from baize.store import events
 from baize.store.database import Tx
+from baize.store.event_types import EventType
 from baize.store.stamps import new_id
 
 BACKGROUND = f"source IN ('{Source.INBOX}', '{Source.FOLLOW_UP}')"
 TITLE_LENGTH = 100
-ENDINGS = {
+ENDINGS: dict[Status, tuple[EventType, str]] = {
     Status.SUCCEEDED: ("llm.message", "content"),
     Status.FAILED: ("llm.error", "error"),
     Status.REJECTED: ("run.rejected", "reason"),
@@ -99,7 +100,7 @@ def wake(tx: Tx, run: Run) -> None:
     )
 
 
-def end(tx: Tx, run: Run, status: Status, text: str, event: tuple[str, Json] | None = None) -> None:
+def end(tx: Tx, run: Run, status: Status, text: str, event: tuple[EventType, Json] | None = None) -> None:
     """Ends the run, now or once its write on the way is settled. From here on nothing unsent is sent."""
     tx.execute(
         "UPDATE approvals SET state = 'withdrawn', decided_at = ?"

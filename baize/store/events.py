@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from baize import jsontext
 from baize.jsontext import Json
 from baize.store.database import Reader, Tx
+from baize.store.event_types import EventType
 from baize.store.stamps import rfc3339
 
 COLUMNS = "id, run_id, seq, type, at, data, ends"
@@ -31,7 +32,7 @@ class Event:
         return f'{{{head},"data":{self.text}}}'
 
 
-def append(tx: Tx, run_id: str, type: str, data: Json, ends: str | None = None) -> None:
+def append(tx: Tx, run_id: str, type: EventType, data: Json, ends: str | None = None) -> None:
     tx.execute(
         "INSERT INTO events (run_id, seq, type, at, data, ends)"
         " VALUES (?1, (SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run_id = ?1), ?2, ?3, ?4, ?5)",
