@@ -15,7 +15,7 @@ MESSAGES = {
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ADMIN = re.compile(r"\b(admins?|administration|sudo|superuser|impersonat\w+)\b")
 _SECRET = re.compile(
-    r"\b(tokens?|secrets?|passwords?|credentials?|(api|access|private|secret) ?keys?|oauth applications?)\b"
+    r"\b(tokens?|secrets?|passwords?|credentials?|(api|access|private|secret) ?keys?|o ?auth app\w*)\b"
 )
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from baize.connectors import selection
+from baize.connectors import cautions, selection
 from baize.errors import Invalid
 from tests.browser import Console
 from tests.harness import cli, usual_config
@@ -65,3 +65,8 @@ def test_check_shows_the_warnings(tmp_path, model, service):
     assert "warning:secrets (createAccessToken)" in secrets
     assert "refnud" in unused
     assert done.returncode == 0
+
+
+@pytest.mark.parametrize("name", ["createOAuth2Application", "getOauth2Application", "list_oauth_apps"])
+def test_an_oauth_application_counts_as_a_secret_however_it_is_spelt(name):
+    assert cautions.codes(name, None, ()) == ["secrets"]
