@@ -1,8 +1,11 @@
 """Reads packages and case files. A broken one becomes an error that names the file and the field."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BufferedReader, BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +64,7 @@ def count_lines(paths: Iterable[Path]) -> int | None:
     try:
         files = [file for path in paths for file in _files(path)]
         if all(_has_lines(file.name) and file.is_file() for file in files):
-            return sum(1 for file in files for line in _stream(file) if line.strip())
+            return sum(map(_line_count, files))
     except Invalid:
         pass
     return None
@@ -69,9 +72,10 @@ def count_lines(paths: Iterable[Path]) -> int | None:
 
 def read_packages(data: bytes, name: str) -> Iterator[Package | Result]:
     """As `read_paths`, for an upload. Raises Invalid if the file as a whole is unusable."""
-    entries = (
-        _lines(data.splitlines(), name) if _has_lines(name) else _items(documents.parse(data, name), name)
-    )
+    if _has_lines(name):
+        entries = _lines(BufferedReader(BytesIO(data)), name)
+    else:
+        entries = iter(_items(documents.parse(data, name), name))
     return (_package_or_error(given, source) for given, source in entries)
 
 
@@ -173,13 +177,21 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _entries(file: Path) -> Iterable[tuple[Any, str]]:
-    return _lines(_stream(file), str(file)) if _has_lines(file.name) else _items(_document(file), str(file))
+def _entries(file: Path) -> Iterator[tuple[Any, str]]:
+    if _has_lines(file.name):
+        with _opened(file) as stream:
+            yield from _lines(stream, str(file))
+    else:
+        yield from _items(_document(file), str(file))
 
 
 def _document(file: Path) -> Any:
     if not _has_lines(file.name):
-        return documents.parse(b"".join(_stream(file, whole=True)), str(file))
+        with _opened(file) as stream:
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise _too_large(str(file))
+        return documents.parse(data, str(file))
     values = [value for value, _ in _entries(file)]
     for value in values:
         if isinstance(value, Invalid):
@@ -187,18 +199,23 @@ def _document(file: Path) -> Any:
     return values
 
 
-def _stream(file: Path, *, whole: bool = False) -> Iterator[bytes]:
-    """Line by line, so that a file of JSON Lines can be of any length, or in one piece."""
+@contextmanager
+def _opened(file: Path) -> Iterator[BufferedReader]:
     try:
         with file.open("rb") as stream:
-            read = stream.read if whole else stream.readline
-            while piece := read(MAX_BYTES + 1):
-                if len(piece) > MAX_BYTES:
-                    limit = f"over {MAX_BYTES >> 20} MiB in one piece"
-                    raise Invalid(f"{file}: {limit}; save it as JSON Lines, with one package a line")
-                yield from [piece] if whole or b"\r" not in piece else piece.splitlines()
+            yield stream
     except OSError as error:
         raise Invalid(f"{file}: cannot be read: {error.strerror}") from None
+
+
+def _too_large(name: str) -> Invalid:
+    limit = f"over {MAX_BYTES >> 20} MiB in one piece"
+    return Invalid(f"{name}: {limit}; save it as JSON Lines, with one package a line")
+
+
+def _line_count(file: Path) -> int:
+    with _opened(file) as stream:
+        return sum(1 for _ in _filled(stream, str(file)))
 
 
 def _has_lines(name: str) -> bool:
@@ -213,15 +230,28 @@ def _items(document: Any, name: str) -> list[tuple[Any, str]]:
     return [(document, name)]
 
 
-def _lines(lines: Iterable[bytes], name: str) -> Iterator[tuple[Any, str]]:
+def _lines(stream: BufferedReader, name: str) -> Iterator[tuple[Any, str]]:
     """A broken line comes as an Invalid, so that the lines after it are still read."""
     source = None
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            source = f"{name}:{number}"
-            try:
-                yield jsontext.loads(line), source
-            except ValueError as error:
-                yield Invalid(f"{source}: not a line of JSON in UTF-8: {error}"), source
+    for number, line in _filled(stream, name):
+        source = f"{name}:{number}"
+        try:
+            yield jsontext.loads(line.encode(errors="surrogateescape")), source
+        except ValueError as error:
+            yield Invalid(f"{source}: not a line of JSON in UTF-8: {error}"), source
     if source is None:
         raise Invalid(f"{name}: the file is empty")
+
+
+def _filled(stream: BufferedReader, name: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, numbered, and one at a time so that a file can be of any length."""
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    with TextIOWrapper(stream, encoding, "surrogateescape") as text:
+        try:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_BYTES + 1), ""), 1):
+                if len(line) > MAX_BYTES:
+                    raise _too_large(name)
+                if not line.isspace():
+                    yield number, line
+        except UnicodeError:
+            raise Invalid(f"{name}: this is not UTF-8 text. Save the file as UTF-8") from None

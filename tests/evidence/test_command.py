@@ -11,7 +11,8 @@ import yaml
 from click.testing import CliRunner
 
 from baize.cli.score import score
-from tests.evidence.runs import SCRIPT, V1, call, run_script
+from baize.evidence.packages import count_lines, read_packages, read_paths
+from tests.evidence.runs import SCRIPT, START, V1, call, run_script
 
 CASE = V1 | {"id": "关闭"}
 GOOD = {"case": CASE, "events": call("get") + call("update")}
@@ -190,3 +191,13 @@ def test_text_beside_a_tool_call_is_no_reply(save):
     messages = [asking("get"), told("{}"), asking("update") | {"content": "Done"}, told("{}")]
     package = {"case": CASE | {"reply_contains": ["done"]}, "messages": messages}
     assert scored(save("chat.json", package))[1]["results"][0]["codes"] == ["REPLY"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_json_lines_read_alike_from_a_file_and_an_upload_however_they_were_saved(tmp_path, encoding, end):
+    line = json.dumps({"case": V1 | {"id": "上\u2028"}, "events": [START]}, ensure_ascii=False)
+    (file := tmp_path / "a.jsonl").write_bytes(f"{line}{end}{end}{line}{end}".encode(encoding))
+    for found in (read_paths([file]), read_packages(file.read_bytes(), file.name)):
+        assert [package.id for package in found] == ["上\u2028"] * 2
+    assert count_lines([file]) == 2
