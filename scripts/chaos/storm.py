@@ -25,7 +25,8 @@ def storm(folder, seed, runs, faults, progress=lambda: None):
             for done in range(1, faults + 1):
                 earlier = list(sending)
                 sending += [people.send(number) for number in range(len(sending), runs * done // faults)]
-                havoc.inject()
+                while havoc.injected.total() < done:  # A worker may exit just before its turn.
+                    havoc.inject()
                 progress()
                 if server.process.poll() is not None:
                     people.surprises.append("The master exited.")
