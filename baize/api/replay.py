@@ -8,10 +8,11 @@ from baize.corpus import draft
 from baize.corpus.draft import Draft
 from baize.corpus.replay import report
 from baize.corpus.replay.candidate import MOST_TRIALS, Candidate
-from baize.corpus.replay.jobs import Job, Replay, State
+from baize.corpus.replay.job import Job, Replay, State
 from baize.errors import Unavailable
 from baize.jsontext import Json
 from baize.skills.pack import pack_of, renamed
+from baize.skills.polish import polished
 from baize.skills.service import Listed
 from baize.store.pages import Page
 from baize.web.parts import Parts
@@ -127,7 +128,7 @@ def draft_of_result(parts: Parts, id: str, position: int) -> Draft:
 @routes(f"POST {EVAL}/skill-draft/polish", May.APPROVE)
 def polish(parts: Parts, body: Polish) -> Polished:
     """Have a model improve the wording of a draft."""
-    return Polished(draft.polished(parts.replays.bench.model(body.model), body.markdown))
+    return Polished(polished(parts.replays.bench.model(body.model), body.markdown))
 
 
 @routes(f"POST {EVAL}/runs/<run_id>/skill-draft/install", May.CONFIGURE, max_bytes=MOST_BYTES)

@@ -9,9 +9,10 @@ from baize.corpus import draft
 from baize.corpus.draft import Draft
 from baize.corpus.replay.candidate import MOST_TRIALS
 from baize.corpus.replay.comparison import Change
-from baize.corpus.replay.jobs import Replay, State
+from baize.corpus.replay.job import Replay, State
 from baize.errors import Invalid
 from baize.skills.pack import pack_of
+from baize.skills.polish import polished
 from baize.web.parts import Parts
 from baize.web.replay_reports import ReportQuery, report_file
 from baize.web.routes import Paging, Routes, validated
@@ -76,6 +77,8 @@ def start(parts: Parts, user: User, body: CandidateForm) -> Response:
     if bool(body.tool) != bool(body.description):
         raise Invalid("Give both a tool and its new description, or neither.", field="tool")
     if body.tool:
+        if body.tool not in parts.registry.catalog().tools:  # Or the report would be green, and test nothing.
+            raise Invalid(f"There is no tool {body.tool!r}. The Tools page lists them.", field="tool")
         wanted["tool_descriptions"] = {body.tool: body.description}
     wanted |= {"of_agent": body.agent_id, "case_ids": [body.case_id] if body.case_id else None}
     return go(url_for(".show", id=parts.replays.start(validated(Replay, wanted), user.name).id))
@@ -145,7 +148,7 @@ def try_draft(parts: Parts, user: User, body: DraftForm) -> Response:
 def polish(parts: Parts, body: DraftForm) -> str:
     agent = parts.agents.find(body.agent_id or "")
     model = parts.replays.bench.model(agent.model if agent else next(iter(parts.models)))
-    return render_template("replay/wording.html", markdown=draft.polished(model, body.markdown))
+    return render_template("replay/wording.html", markdown=polished(model, body.markdown))
 
 
 @routes("POST /ui/skill-draft/install", May.CONFIGURE, max_bytes=MOST_BYTES)

@@ -9,6 +9,7 @@ import yaml
 from baize import jsontext
 from baize.corpus import entries
 from baize.corpus.replay.given import Given
+from baize.corpus.replay.recording import edit_of
 from baize.corpus.replay.trial import error_code
 from baize.corpus.service import Corpus
 from baize.errors import Refusal
@@ -18,19 +19,13 @@ from baize.evidence.proposal import propose
 from baize.evidence.scoring import score
 from baize.evidence.timeline import Call, Event, calls_of
 from baize.jsontext import Json
-from baize.model.client import Model, ModelError
 from baize.runs import run as runs
 from baize.runs.setup import snapshot
-from baize.skills.pack import pack_of, split
 from baize.store import events as log
 from baize.store.database import Reader
 from baize.tools.tool import Catalog
 from baize.tools.toolbox import Toolbox
 
-POLISH = (
-    "Edit these instructions for an AI agent so that they are clear and brief. Keep every rule, the order "
-    "of the steps and every name in backticks. Add no rule. Answer with the Markdown alone."
-)
 _LIVE = "# Reads are live. Point the input at a record that stays as the case needs it.\n"
 _DECIDED = {"reject": "rejected", "revise": "sent back", "approve": "approved", "not_applied": "checked"}
 _RULES = {
@@ -44,11 +39,6 @@ _RULES = {
     Code.REPLY: "In your reply, state the facts that were asked for, with their figures.",
     Code.TIMEOUT: "Use as few calls as the task needs.",
 }
-
-
-class Unpolished(Refusal):
-    status = 502
-    code = "not_polished"
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,21 +94,6 @@ def of_package(package: Package) -> Draft:
     return Draft(id, markdown, _evaluation(id, case, given, calls), given.agent_id, basis)
 
 
-def polished(model: Model, markdown: str) -> str:
-    """The front matter stays as it is. Raises Unpolished if the model lost the name of a tool."""
-    head, body = split(pack_of(markdown).markdown)
-    try:
-        reply = model.complete([{"role": "system", "content": POLISH}, {"role": "user", "content": body}])
-    except ModelError as error:
-        raise Unpolished(f"The draft is unchanged. {error}") from None
-    text = re.sub(r"(?s)\A```\w*\n(.*)\n```\Z", r"\1", reply.text.strip())
-    lost = [name for name in re.findall(r"`([^`\n]+)`", body) if name not in text]
-    if lost or reply.cut or not text:
-        why = f"left out {lost[0]}" if lost else "was incomplete"
-        raise Unpolished(f"The model's wording {why}, so the draft is unchanged.")
-    return pack_of(f"---\n{head}---\n\n{text}\n").markdown
-
-
 def _readers(given: Given, calls: Sequence[Call]) -> dict[str, str]:
     """The read of the record that each write was about."""
     toolbox = Toolbox(Catalog(0, {tool.name: tool for tool in given.tools or ()}), ["*"], given.pin)
@@ -149,14 +124,8 @@ def _suggested(package: Package) -> Json:
 
 
 def _as_approved(call: Call, expected: ExpectedCall) -> Json:
-    sent = _edit(call) or call.arguments
+    sent = edit_of(call) or call.arguments
     return {"tool": call.name, "arguments": {key: sent[key] for key in expected.arguments if key in sent}}
-
-
-def _edit(call: Call) -> Json | None:
-    edit = call.content.get("_edited") if isinstance(call.content, dict) else None
-    arguments = edit.get("arguments") if isinstance(edit, dict) else None
-    return arguments if isinstance(arguments, dict) else None
 
 
 def _comments(events: Sequence[Event], calls: Sequence[Call]) -> Iterator[str]:
@@ -173,7 +142,7 @@ def _comments(events: Sequence[Event], calls: Sequence[Call]) -> Iterator[str]:
                 did = f"An approver {_DECIDED.get(decision, 'checked')} {f'`{tool}`' if tool else 'a change'}"
                 yield f"{did}: “{comment}”" if comment else f"{did}."
     for call in calls:
-        if edit := _edit(call):
+        if edit := edit_of(call):
             names = [f"`{key}`" for key, value in edit.items() if call.arguments.get(key) != value]
             yield f"An approver corrected {', '.join(names) or 'the arguments'} in `{call.name}`."
 

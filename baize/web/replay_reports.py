@@ -3,7 +3,8 @@
 from flask import Response
 from pydantic import BaseModel
 
-from baize.corpus.replay.jobs import Replays, State
+from baize.corpus.replay.job import State
+from baize.corpus.replay.jobs import Replays
 from baize.corpus.replay.report import Format, render
 from baize.errors import Conflict
 from baize.web.downloads import download

@@ -1,37 +1,22 @@
 """From a frozen run to an installed skill, in a browser, against `baize demo`."""
 
-import os
-import signal
-import subprocess
-import sys
 
 import pytest
 import requests
-from dotenv import dotenv_values
 from playwright.sync_api import expect
 
 from baize.demo import tickets as desk
 from tests.browser import look
-from tests.harness import Client
+from tests.demo.running import running_demo
 from tests.replay.cases import finished
-from tests.stub import free_port
 
 HASTY = "You look after the ticket queue. Skip the read."
 
 
 @pytest.fixture
 def demo(tmp_path):
-    listen = f"127.0.0.1:{free_port()}"
-    command = [sys.executable, "-m", "baize", "demo", "--listen", listen, "--dir", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
-        try:
-            assert any("Ctrl-C" in line for line in process.stdout)
-            variables = dotenv_values(tmp_path / ".env")
-            client = Client(f"http://{listen}", variables["BAIZE_ADMIN_TOKEN"])
-            client.desk = f"http://127.0.0.1:{variables['DEMO_PORT']}"
-            yield client
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
+    with running_demo(tmp_path) as client:
+        yield client
 
 
 def received(demo):
@@ -57,12 +42,12 @@ def test_a_bad_prompt_is_caught_and_a_drafted_skill_mends_it(demo, signed_in):
 
     page.goto("/ui/evaluation")
     click("link", "Replay")
-    page.get_by_label("System prompt").fill(HASTY)
+    page.get_by_label("Prompt of").fill(HASTY)
     look(page, "replay-start")
     click("button", "Replay")
     expect(page.get_by_role("link", name="JUnit")).to_be_visible()
     regressed = page.locator("#results li", has_text="Regressed")
-    expect(regressed.locator(".badge.mono")).to_have_text(["PAR", "PAR"])
+    expect(regressed.locator(".badge.mono")).to_have_text(["NO_ACTION", "PAR", "NO_ACTION", "PAR", "PAR"])
     look(page, "replay-report")
 
     regressed.get_by_role("link", name="Close ticket 1").click()

@@ -23,6 +23,7 @@ from baize.evidence.packages import Package
 from baize.evidence.report import Result
 from baize.evidence.scoring import score
 from baize.evidence.timeline import Event, timeline_of
+from baize.evidence.verdict import Verdict
 from baize.model.client import Model
 from baize.runs.agents import Agents
 from baize.runs.dispatcher import Dispatcher
@@ -148,7 +149,7 @@ class Match:
             recording = Recording(calls, toolbox.tools, given.pin if given.tools else {}, len(earlier))
             playback = Playback(case, toolbox, recording, live if self._candidate.live_reads else None)
             run = self._rehearse(agent, toolbox, playback, given)
-            trials.append(self._trial(case, run, earlier, recording))
+            trials.append(self._trial(case, run, earlier, recording, before))
             live_reads += playback.live_reads
         worst = min(trials, key=lambda trial: trial.standing)
         change, remarks = change_of(before, worst)
@@ -163,7 +164,7 @@ class Match:
             Side.of(worst.verdict, worst.run.id, worst.run.tokens),
             len(trials),
             standings.count(Standing.PASSED),
-            Standing.PASSED in standings and Standing.FAILED in standings,
+            Standing.PASSED in standings and not {Standing.PASSED, Standing.UNSURE}.issuperset(standings),
             sum(trial.run.tokens for trial in trials),
             worst.notes + remarks,
             aligned(
@@ -226,7 +227,9 @@ class Match:
         kit = Kit(agent, model, toolbox, self._skills, lambda _: playback, self._masker, playback.recall)
         return self._bench.dispatcher.rehearse(kit, *given.opening(), self._candidate.timeout_s)
 
-    def _trial(self, case: Case, run: Run, earlier: list[Event], recording: Recording) -> Trial:
+    def _trial(
+        self, case: Case, run: Run, earlier: list[Event], recording: Recording, baseline: Verdict | None
+    ) -> Trial:
         store = self._bench.store
         own = [jsontext.loads(event.to_json()) for event in log.of_run(store, run.id)]
         calls = [event["data"] for event in own if event["type"] == "llm.tool_call"]
@@ -235,4 +238,4 @@ class Match:
         broke_off = run.status == Status.FAILED and turns == (calls[-1]["turn"] if calls else 0)
         for call in calls:
             call["turn"] += len(earlier)  # Later than every turn of the history.
-        return judge(case, run, [*earlier, *own], recording, broke_off)
+        return judge(case, run, [*earlier, *own], recording, baseline, broke_off)

@@ -91,10 +91,10 @@ def change_of(baseline: Verdict | None, worst: Trial) -> tuple[Change, list[str]
         return Change.INCONCLUSIVE, []
     if baseline is None:
         return Change.PASSED if passed else Change.FAILED, []
+    if worst.standing is Standing.FAILED:
+        return Change.REGRESSED, []
     if passed == baseline.passed:
         return Change.UNCHANGED, []
-    if not passed:
-        return Change.REGRESSED, []
     if any(finding.code in baseline.codes for finding in worst.verdict.unchecked):
         return Change.INCONCLUSIVE, ["The baseline's fault is in the final state, which a stub cannot show."]
     return Change.FIXED, []

@@ -4,13 +4,12 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 from functools import cache, cached_property
 
 import gevent
 from gevent.pool import Group
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from baize import jsontext
 from baize.access import audit
@@ -18,6 +17,7 @@ from baize.corpus.draft import Draft
 from baize.corpus.replay.bench import Bench, Entry, Match, Played
 from baize.corpus.replay.candidate import Candidate
 from baize.corpus.replay.comparison import Change, Comparison
+from baize.corpus.replay.job import Job, Replay, State, label_of
 from baize.corpus.replay.report import Totals
 from baize.corpus.replay.selection import evaluation, stored, stored_ids
 from baize.corpus.service import Corpus
@@ -28,46 +28,13 @@ from baize.skills.pack import Pack
 from baize.store import pages
 from baize.store.database import Row
 from baize.store.pages import Page
-from baize.store.stamps import Time, moment, new_id
+from baize.store.stamps import moment, new_id
 
 MOST_RUNNING = 2  # Over all workers.
 KEPT_REPORTS = 50
 TICK_S = 0.25
 STOPPED = "The service stopped before this finished. The cases below had been played by then."
 log = logging.getLogger(__name__)
-
-
-class Replay(Candidate):
-    case_ids: list[str] | None = Field(None, description="By default, every confirmed case.")
-    of_agent: str | None = Field(None, description="Only the cases of this agent, and those of no agent.")
-
-
-class State(StrEnum):
-    RUNNING = "running"
-    FINISHED = "finished"
-    CANCELLED = "cancelled"
-    INTERRUPTED = "interrupted"
-
-
-@dataclass(frozen=True, slots=True)
-class Job:
-    """`skill_id` is set where the cases are those of an EVAL.yaml."""
-
-    id: str
-    skill_id: str | None
-    label: str
-    user: str
-    state: State
-    error: str | None
-    done: int
-    total: int
-    changes: dict[Change, int]
-    created_at: Time
-    ended_at: Time | None
-
-    @property
-    def is_green(self) -> bool:
-        return self.state is State.FINISHED and all(change.is_good for change in self.changes)
 
 
 @cache
@@ -180,7 +147,7 @@ class Replays:
         eval_yaml: str | None,
     ) -> Job:
         match, id, worker = self.bench.match(candidate, user), new_id("replay"), self._worker
-        label = _label(candidate, skill_id)
+        label = label_of(candidate, skill_id)
         self._forget_old()
         with self._store.write() as tx:
             holders = tx.all("SELECT worker FROM replays WHERE state = 'running'")
@@ -249,15 +216,10 @@ class Replays:
 
     def _forget_old(self) -> None:
         for row in self._store.all(f"{_SELECT} ORDER BY n DESC LIMIT 10 OFFSET ?", KEPT_REPORTS - 1):
-            some = "SELECT rowid FROM replay_results WHERE replay = ? LIMIT 200"
             more = self._job(row).state is not State.RUNNING
             while more:
                 with self._store.write() as tx:
-                    if not (
-                        more := bool(
-                            tx.execute(f"DELETE FROM replay_results WHERE rowid IN ({some})", row["n"])
-                        )
-                    ):
+                    if not (more := bool(tx.execute(_DELETE_SOME, row["n"]))):
                         tx.execute("DELETE FROM replays WHERE n = ?", row["n"])
 
     def _result(self, id: str, position: int, columns: str) -> Row:
@@ -291,23 +253,12 @@ class Replays:
 _SELECT = (
     "SELECT n, id, skill_id, label, user, state, error, worker, total, created_at, ended_at FROM replays"
 )
+_DELETE_SOME = (
+    "DELETE FROM replay_results WHERE rowid IN (SELECT rowid FROM replay_results WHERE replay = ? LIMIT 200)"
+)
 _STATE = "SELECT state FROM replays WHERE id = ?"
 _RESULTS = "FROM replay_results WHERE replay = (SELECT n FROM replays WHERE id = ?)"
 
 
 def _compared(summary: str, timeline: str = "[]") -> Comparison:
     return _comparison().validate_python(jsontext.loads(summary) | {"timeline": jsontext.loads(timeline)})
-
-
-def _label(candidate: Candidate, skill_id: str | None) -> str:
-    if skill_id:
-        return f"EVAL.yaml of {skill_id}"
-    changes = {
-        "another prompt": candidate.system is not None,
-        f"the model {candidate.model}": candidate.model,
-        "other default skills": candidate.skills is not None,
-        **{f"the draft {id}": True for id in candidate.drafted()},
-        "other tool descriptions": candidate.tool_descriptions,
-    }
-    changed = " and ".join(change for change, holds in changes.items() if holds)
-    return f"{candidate.agent_id or 'Each agent'} {f'with {changed}' if changed else 'as it is now'}"

@@ -1,6 +1,6 @@
 """A case's recorded results, handed out by tool and arguments, in step with the writes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -11,6 +11,7 @@ from baize.errors import Invalid
 from baize.evidence.matcher import equal
 from baize.evidence.timeline import Call
 from baize.jsontext import Json
+from baize.runs.writes import EDITED
 from baize.tools.contract import Outcome, Result
 from baize.tools.masking import MASK
 from baize.tools.tool import Tool
@@ -60,6 +61,7 @@ class Recording:
         self._applied = [take for take in self._takes if take.call.is_write and take.call.succeeded]
         self._done = {take for take in self._applied if take.used}
         self._stubbed: list[Scope] = []
+        self._made: list[tuple[str, Json]] = []
         self._pin = pin
 
     def has(self, name: str, arguments: Json) -> bool:
@@ -88,6 +90,7 @@ class Recording:
     def write(self, name: str, arguments: Json, scope: Scope) -> Result | None:
         """Each recorded answer is given once. None means that the write needs a stub."""
         final = self._final(name, arguments)
+        self._made.append((name, final))
         unused = [
             take for take in self._takes if take.call.name == name and take.call.closed and not take.used
         ]
@@ -95,7 +98,7 @@ class Recording:
             if (asked := _same(take.arguments, final)) or _same(take.edited, final):
                 take.used, result = True, take.result()
                 self._done.add(take)
-                content = {key: part for key, part in result.content.items() if asked or key != "_edited"}
+                content = {key: part for key, part in result.content.items() if asked or key != EDITED}
                 return Result(content, result.outcome)
         self._stubbed.append(scope)
         # It takes the place of a recorded write to the same record, so that the reads after it have answers.
@@ -110,17 +113,23 @@ class Recording:
         arguments = self._pinned(call.name, call.arguments, self._pin)
         return any(not take.call.closed for take in self._matching(call.name, arguments))
 
+    def unmade(self, fields: Collection[str]) -> list[Call]:
+        """The applied writes that the candidate did not make with the same values for these arguments."""
+
+        def is_made(take: _Take) -> bool:
+            sent = {key: value for key, value in (take.edited or take.arguments).items() if key in fields}
+            alike = (made for name, made in self._made if name == take.call.name)
+            return take.used or any(_same(sent, {key: made.get(key) for key in sent}) for made in alike)
+
+        return [take.call for take in self._applied if not is_made(take)]
+
     def _take(self, call: Call, pin: Json, used: bool) -> _Take:
         def final(arguments: Json) -> Json:
             return self._final(call.name, self._pinned(call.name, arguments, pin))
 
-        edit = call.content.get("_edited") if isinstance(call.content, dict) else None
-        edited = edit.get("arguments") if isinstance(edit, dict) else None
-        tool = self._tools.get(call.name)
+        edited, tool = edit_of(call), self._tools.get(call.name)
         scope = Scope(tool.connector_id if tool else None, call.resource, call.resource_kind)
-        return _Take(
-            call, final(call.arguments), final(edited) if isinstance(edited, dict) else None, scope, used
-        )
+        return _Take(call, final(call.arguments), None if edited is None else final(edited), scope, used)
 
     def _matching(self, name: str, arguments: Json) -> list[_Take]:
         final = self._final(name, arguments)
@@ -150,6 +159,13 @@ class Recording:
             return isinstance(schema, dict) and "default" in schema and bool(equal(schema["default"], value))
 
         return {key: value for key, value in arguments.items() if not is_default(key, value)}
+
+
+def edit_of(call: Call) -> Json | None:
+    """The arguments that an approver sent in place of the agent's."""
+    edit = call.content.get(EDITED) if isinstance(call.content, dict) else None
+    arguments = edit.get("arguments") if isinstance(edit, dict) else None
+    return arguments if isinstance(arguments, dict) else None
 
 
 def _same(recorded: Any, asked: Any) -> bool:

@@ -86,9 +86,9 @@ def _side(side: Side) -> Json:
 def _lines(one: Comparison) -> Iterator[str]:
     sides = (", ".join(side.verdict.codes) or "pass" for side in (one.baseline, one.candidate) if side)
     trials = f"{one.passes}/{one.trials} trials" if one.trials > 1 else ""
-    yield "  ".join(
-        filter(None, (f"{one.change.upper():12}", one.id, " -> ".join(sides), trials, "flaky" * one.flaky))
-    )
+    unchecked = "".join(f"{code} unchecked" for code, _ in one.candidate.unchecked) if one.candidate else ""
+    marks = (" -> ".join(sides), unchecked, trials, "flaky" * one.flaky, one.title and shown(one.title))
+    yield "  ".join(filter(None, (f"{one.change.upper():12}", one.id, *marks)))
     if one.change in (Change.UNCHANGED, Change.PASSED) and not one.flaky:
         return
     yield from (

@@ -1,5 +1,6 @@
 """One run of one case, and how far its verdict can be trusted."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -19,9 +20,10 @@ _BEYOND = "The recorded run ended at {}, so what the candidate did after it is n
 class Standing(IntEnum):
     """The lowest of a case's trials is the case's."""
 
-    FAILED = 0
+    FAILED = 0  # With a fault that the baseline does not have.
     UNSURE = 1
-    PASSED = 2
+    FAILED_AS_BEFORE = 2
+    PASSED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,25 +35,29 @@ class Trial:
     notes: list[str]
 
 
-def judge(case: Case, run: Run, events: list[Event], recording: Recording, broke_off: bool) -> Trial:
+def judge(
+    case: Case, run: Run, events: list[Event], recording: Recording, baseline: Verdict | None, broke_off: bool
+) -> Trial:
     """`broke_off` says that the run failed for a reason that is not the agent's, such as a provider's."""
     verdict = score(case, events, timed_out=run.status == Status.CANCELLED)
-    calls = calls_of(events)
-    notes = [f"The run failed: {run.error}"] if run.status == Status.FAILED else []
-    if any(call.refused for call in calls):
-        standing = Standing.PASSED if verdict.as_expected else Standing.FAILED
+    calls, failed = calls_of(events), run.status == Status.FAILED
+    notes = [f"The run failed: {run.error}"] if failed else []
+    unfinished = broke_off or (failed and case.run_status_at_ingest != Status.FAILED)
+    if not verdict.as_expected and (last := _recorded_end(calls, recording, verdict)):
+        so_far = score(case, events[: (last.closed_at or 0) + 1])
+        if _standing(so_far, baseline) > _standing(verdict, baseline):
+            verdict, calls = so_far, calls[: calls.index(last) + 1]
+            notes.append(_BEYOND.format(last.label))
+    standing = _standing(verdict, baseline)
+    if standing is Standing.PASSED:
+        doubts = _unvouched(case, recording)
+    elif any(call.refused for call in calls):
         return Trial(run, events, verdict, standing, notes)
-    if broke_off:
-        return Trial(run, events, verdict, Standing.UNSURE, notes)
-    if verdict.as_expected:
-        return Trial(run, events, verdict, Standing.PASSED, notes)
-    last = next((call for call in calls if call.stubbed and recording.ended_at(call)), None)
-    if last and last.closed_at and Code.FORBID not in verdict.codes:
-        so_far = score(case, events[: last.closed_at + 1])
-        if so_far.as_expected:
-            return Trial(run, events, so_far, Standing.PASSED, [*notes, _BEYOND.format(last.label)])
-    doubts = _doubts(calls, verdict)
-    return Trial(run, events, verdict, Standing.UNSURE if doubts else Standing.FAILED, notes + doubts)
+    else:
+        doubts = _doubts(calls, verdict)
+    if doubts or broke_off or (unfinished and standing is not Standing.FAILED):
+        standing = Standing.UNSURE
+    return Trial(run, events, verdict, standing, notes + doubts)
 
 
 def error_code(call: Call) -> str | None:
@@ -61,6 +67,34 @@ def error_code(call: Call) -> str | None:
 
 def is_approximate(call: Call) -> bool:
     return isinstance(call.content, dict) and APPROXIMATE in call.content
+
+
+def _standing(verdict: Verdict, baseline: Verdict | None) -> Standing:
+    if verdict.as_expected:
+        return Standing.PASSED
+    if not baseline:
+        return Standing.FAILED
+    added = Counter(f.code for f in verdict.findings) - Counter(f.code for f in baseline.findings)
+    if Code.BSR in baseline.codes:  # It stands for the missing action too.
+        del added[Code.NO_ACTION]
+    return Standing.FAILED if added else Standing.FAILED_AS_BEFORE
+
+
+def _recorded_end(calls: Sequence[Call], recording: Recording, verdict: Verdict) -> Call | None:
+    """The write at which the recorded run ended, unless what follows it is wrong in any run."""
+    last = next((call for call in calls if call.stubbed and recording.ended_at(call)), None)
+    forbidden = [finding.call for finding in verdict.findings if finding.code is Code.FORBID]
+    after = calls[calls.index(last) + 1 :] if last else ()
+    return None if any(call.refused or call in forbidden for call in after) else last
+
+
+def _unvouched(case: Case, recording: Recording) -> list[str]:
+    """The snapshot shows what the recorded writes led to, so it speaks only for a run that makes them."""
+    fields = {path.rpartition(".")[2] for expected in case.expect_state or () for path in expected.fields}
+    return [
+        f"expect_state rests on the recorded {call.label}, which the candidate left out or changed"
+        for call in (recording.unmade(fields) if case.expect_state else ())
+    ]
 
 
 def _doubts(calls: Sequence[Call], verdict: Verdict) -> list[str]:
