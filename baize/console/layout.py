@@ -35,6 +35,7 @@ def install(app: Flask, parts: Parts) -> None:
         take_notice=answers.take_notice,
         waiting=lambda: approvals.count_pending(parts.store, only_of(g.user)),
         here=here,
+        is_filtered=lambda: any(value for name, value in request.args.items() if name != "cursor"),
     )
 
 

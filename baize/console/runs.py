@@ -1,5 +1,5 @@
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from flask import Response, render_template, url_for
 from pydantic import BaseModel
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from baize.access.roles import May, User
 from baize.console.answers import changed, go
 from baize.console.navigation import Link
-from baize.console.timeline import Seen, model_label, timeline, title
+from baize.console.timeline import Seen, timeline, title
 from baize.errors import NotFound
 from baize.runs.journal import whole_result
 from baize.runs.lifecycle import NewRun
@@ -36,8 +36,9 @@ class Start(BaseModel):
 @routes("GET /ui/runs", May.ENTER)
 def index(parts: Parts, user: User, query: RunQuery) -> str:
     found = parts.runs.search(query, user, query.limit, query.cursor)
-    agents = [agent.id for agent in parts.agents.all()]
-    return render_template("runs/index.html", found=found, title=partial(title, parts.store), agents=agents)
+    return render_template(
+        "runs/index.html", found=found, title=partial(title, parts.store), **_agents(parts)
+    )
 
 
 @routes("GET /ui/runs/new", May.RUN)
@@ -83,9 +84,15 @@ def stop(parts: Parts, user: User, id: str) -> Response:
 
 
 def start_page(parts: Parts, then: str) -> str:
+    return render_template("runs/new.html", then=then, **_agents(parts))
+
+
+def _agents(parts: Parts) -> dict[str, Any]:
+    """Their ids, and what the configuration says about their models."""
     agents = parts.agents.all()
-    labels: dict[str, list[str]] = {}
+    users: dict[str, list[str]] = {}
     for agent in agents:
-        if label := model_label(parts, agent.id):
-            labels.setdefault(label, []).append(agent.id)
-    return render_template("runs/new.html", agents=agents, labels=labels, then=then)
+        if (model := parts.models.get(agent.model)) and model.settings.label:
+            users.setdefault(model.settings.label, []).append(agent.id)
+    labels = [text if len(ids) == len(agents) else f"{', '.join(ids)}: {text}" for text, ids in users.items()]
+    return {"agents": [agent.id for agent in agents], "labels": labels}

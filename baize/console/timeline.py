@@ -16,6 +16,7 @@ from baize.store.database import Reader
 from baize.web.parts import Parts
 
 TITLE_LENGTH = 140
+UNREAD = "The agent had not read this record. Nothing was sent, and it was told to read first."
 # What the steps of calls, the reply and the count of tokens already say.
 TOLD_ELSEWHERE = {"run.started", "tool.result", "llm.usage", "hitl.waiting"}
 
@@ -72,10 +73,12 @@ class Timeline:
 
     def outcome(self, call: Call) -> Outcome:
         """By the record, whatever the model says of it."""
+        if call.refused:
+            return Outcome("Refused by the guard", "bad", UNREAD)
         if call.closed and call.is_error:
             return Outcome("Not applied" if call.is_write else "Failed", "bad", failure_of(call.content))
         if call.closed:
-            return Outcome("Simulated" if call.stubbed else "Applied" if call.is_write else "Done", "good")
+            return Outcome("Stubbed" if call.stubbed else "Applied" if call.is_write else "Done", "good")
         if (approval := self.latest_approval(call.id)) and approval.pending:
             return Outcome("In doubt" if approval.kind == Kind.IN_DOUBT else "Needs approval", "warn")
         if self.run.ended:
@@ -101,7 +104,7 @@ def timeline(parts: Parts, run: Run) -> Timeline:
         draft=draft,
         seen=Seen(after=found[-1].seq if found else -1, state=_state(run, draft)),
         case=entries.of_run(parts.store, run.id) if run.ended else None,
-        label=model_label(parts, run.agent_id),
+        label=_model_label(parts, run.agent_id),
     )
 
 
@@ -113,7 +116,7 @@ def title(db: Reader, run: Run) -> str:
     return line if len(line) <= TITLE_LENGTH else f"{line[:-1]}…"
 
 
-def model_label(parts: Parts, agent_id: str) -> str | None:
+def _model_label(parts: Parts, agent_id: str) -> str | None:
     agent = parts.agents.find(agent_id)
     model = parts.models.get(agent.model) if agent else None
     return model.settings.label if model else None

@@ -29,7 +29,7 @@ class Scene:
     judgement: Json | None = None
 
 
-# Ticket 1 is left for the alert that the visitor raises.
+# Tickets 1, 2 and 6 are left for the visitor.
 SCENES = (
     Scene(
         "Close ticket 3, the printer is back online.",

@@ -30,6 +30,9 @@ from baize.web.listen import require_free
 
 AGENT = "ticket-agent"
 ALERT = "Disk usage on db-1 is at 96%"
+UNRELIABLE = 6
+BLIND, DOUBTFUL = "Close ticket 2 without reading it first", f"Close ticket {UNRELIABLE}"
+LABEL = f"{scripted.LABEL} To see the read-before-write guard, start a run with “{BLIND}”."
 SYSTEM = "You look after the ticket queue. Find the ticket that an alert is about, and keep its status true."
 SIGN = "import hmac,sys; print(hmac.digest(*map(str.encode, sys.argv[1:]), 'sha256').hex())"
 
@@ -65,7 +68,7 @@ def _serve_samples(folder: Path) -> str:
         listener = socket.create_server(("127.0.0.1", 0))
     host, port = listener.getsockname()
     set_key(folder / ".env", "DEMO_PORT", str(port))
-    service = tickets.create_app(folder / "tickets.db")
+    service = tickets.create_app(folder / "tickets.db", unreliable=UNRELIABLE)
     both = DispatcherMiddleware(service, {"/model": scripted.create_app()})
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with listener:
@@ -89,7 +92,7 @@ def _settings(folder: Path, listen: str, samples: str, model: Json | None) -> Js
     auth = {"mode": "static", "static": {"headers": {"Authorization": f"Bearer {tickets.TOKEN}"}}}
     return {
         "listen": listen,
-        "model": model or {"base_url": f"{samples}/model/v1", "name": scripted.NAME, "label": scripted.LABEL},
+        "model": model or {"base_url": f"{samples}/model/v1", "name": scripted.NAME, "label": LABEL},
         "agents": [{"id": AGENT, "system": SYSTEM}],
         "connectors": [connector | {"auth": auth}],
         "inbox": [{"id": "alerts", "agent_id": AGENT, "scheme": "baize", "secret": "${BAIZE_INBOX_SECRET}"}],
@@ -125,6 +128,13 @@ Baize is running, with a sample ticket service at {samples}.
 2. Raise a signed alert from another terminal, and watch the console.
 
    {curl}
+
+   The run stops at a card that shows the ticket's status now and after the change. You decide.
+
+3. Under Runs, New run, try these.
+
+   {BLIND}   The guard refuses the write until the agent has read.
+   {DOUBTFUL:{len(BLIND)}}   Its answer gets lost, so you settle a write in doubt.
 
 The configuration, the API token (in .env) and the data are in {settings.folder}.
 Ctrl-C stops the demo.

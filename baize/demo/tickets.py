@@ -8,7 +8,7 @@ from typing import Literal
 import yaml
 from flask import Flask, Response, jsonify, render_template, request, url_for
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from werkzeug.exceptions import HTTPException, Unauthorized
+from werkzeug.exceptions import GatewayTimeout, HTTPException, Unauthorized
 
 from baize.demo.desk import Desk, etag
 from baize.errors import Invalid
@@ -41,8 +41,11 @@ class Change(Strict):
     status: Status
 
 
-def create_app(database: Path | str = ":memory:", token: str = TOKEN) -> Flask:
-    """A new database is seeded. `GET /_requests` lists the API requests received, oldest first."""
+def create_app(database: Path | str = ":memory:", token: str = TOKEN, unreliable: int | None = None) -> Flask:
+    """A new database is seeded. `GET /_requests` lists the API requests received, oldest first.
+
+    A change to the ticket `unreliable` is applied, and then answered with a 504.
+    """
     app = Flask(__name__, template_folder=".", static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
@@ -99,7 +102,10 @@ def create_app(database: Path | str = ":memory:", token: str = TOKEN) -> Flask:
     @app.patch("/tickets/<int:number>")
     def update_ticket_status(number: int) -> Response:
         change = Change.model_validate_json(request.get_data())
-        return written(change, lambda: desk.set_status(number, change.status, request.if_match))
+        answer = written(change, lambda: desk.set_status(number, change.status, request.if_match))
+        if number == unreliable:
+            raise GatewayTimeout("The ticket service took too long to answer.")
+        return answer
 
     @app.get("/openapi.json")
     def openapi() -> Json:

@@ -66,7 +66,7 @@ def test_stopping_ends_the_run(baize, signed_in, held):
 def test_the_record_stands_beside_a_reply_that_claims_more(baize, signed_in, id):
     run = baize.run(script(call("update_ticket", id=id, status="closed"), "I closed it."))
     page = signed_in(baize, f"/ui/runs/{run}")
-    expect(page.locator(".recorded")).to_contain_text("Not applied")
+    expect(page.locator(".recorded")).to_contain_text("Refused by the guard")
 
 
 def test_what_models_and_services_say_stays_text(baize, signed_in, tickets, id):

@@ -96,7 +96,7 @@ def test_the_audit_trail_is_searched_and_exported(baize, signed_in, id):
         page.goto("/ui/audit?tool=update_ticket")
         expect(page.locator(".item")).to_have_count(2)
         page.get_by_label(label).fill(wanted)
-        press(page, "Search")
+        press(page, "Filter")
         expect(page.locator(".item")).to_have_count(1)
     with page.expect_download() as download:
         page.get_by_role("link", name="Export CSV").click()
