@@ -81,6 +81,7 @@ def test_an_approver_follows_a_link_on_a_phone_and_later_settles_a_doubt(demo, v
     expect(page.locator(".card")).to_contain_text("the record held every value that was sent")
     look(page, "demo-doubt")
     page.get_by_role("button", name="It was applied").click()
+    expect(page.locator("#verdict")).to_contain_text("Marked as applied")
     demo.wait(run, "succeeded")
 
     page = signed_in(demo, "/ui/approvals")

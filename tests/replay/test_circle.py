@@ -1,6 +1,5 @@
 """From a frozen run to an installed skill, in a browser, against `baize demo`."""
 
-
 import pytest
 import requests
 from playwright.sync_api import expect

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 import threading
 from itertools import pairwise
 from pathlib import Path
@@ -55,6 +57,18 @@ def test_a_regression_exits_1_and_a_skill_mends_it(baize, replay, tmp_path, id):
     assert "PAR: update_ticket (call 1) was refused" in done.stdout
     (tmp_path / "careful.md").write_text(f"---\ndescription: Always.\n---\n{plays(get(id), close(id))}")
     assert replay(packages, "--skill", "careful.md", agents=agents).returncode == 0
+
+
+def test_the_ci_step_of_the_manual_gates_a_prompt(baize, model, tickets, tmp_path, id):
+    manual = (Path(__file__).parents[2] / "docs/replay.md").read_text().partition("## In CI")[2]
+    step = manual.partition("```sh\n")[2].partition("```")[0]
+    baize.cli("eval", "export", closed_case(baize, id), "-o", tmp_path / "corpus.jsonl")
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
+    for prompt, failures in (("Be careful.", 0), (plays(close(id)), 1)):
+        config = usual_config(model, tickets, agents=[{"id": "agent", "system": prompt}])
+        (tmp_path / "baize.yaml").write_text(yaml.safe_dump(config))
+        assert subprocess.run(["sh", "-c", step], cwd=tmp_path, env=path, check=False).returncode == failures
+        assert (tmp_path / "replay.xml").read_text().count("<failure") == failures
 
 
 def test_unusable_cases_exit_2_and_the_rest_are_played(replay):

@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from tests.browser import Console
 from tests.harness import call, script
 from tests.replay.cases import CLOSES, close, closed_case, expects, freeze, get, replayed
 
@@ -72,3 +73,8 @@ def test_a_run_that_never_comes_to_an_end_does_not_pass(baize, id):
     result = replayed(baize, case, get(id), close(id), get(id), get(id))
     assert result["change"] == "inconclusive"
     assert "max_steps" in result["notes"][0]
+
+
+def test_a_description_for_a_misspelt_tool_is_refused(baize):
+    answer = Console(baize).post("/ui/replays", {"tool": "get_tiket", "description": "Look closely."})
+    assert (answer.status_code, "no tool 'get_tiket'" in answer.text) == (400, True)
