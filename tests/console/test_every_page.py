@@ -16,9 +16,9 @@ from tests.replay.cases import finished
 
 PATHS = [route.path for route in routes_in(console) if route.method == "GET"]
 NO_PAGE = r"/|/ui/?|.*/(export|report|live|count|calls/<call_id>)|/ui/approvals/<id>/edit"
-# These need a messenger or an uploaded connector. The tests of those look at them.
-ELSEWHERE = {"/ui/chat/link", "/ui/connectors/<id>/edit"}
+ELSEWHERE = {"/ui/chat/link"}  # It needs a messenger, so the adapter's tests look at it.
 PAGES = {path for path in PATHS if not re.fullmatch(NO_PAGE, path)} - ELSEWHERE
+SEVERAL = ("/ui/replays/", "/ui/connectors/")  # Only some of these link to the pages below them.
 
 LONG = "very-long-name-" * 4 + "x"
 AWKWARD = "数据库磁盘已满 <b>请尽快处理</b> " * 8 + "W" * 200
@@ -37,7 +37,7 @@ def reachable(client):
     found, links = {}, ["/ui/runs", "/ui/sign-in"]
     for link in links:
         route, _ = urls.match(link.partition("?")[0])
-        if route in PAGES and (route not in found or route.startswith("/ui/replays/")):
+        if route in PAGES and (route not in found or route.startswith(SEVERAL)):
             answer = browser.get(link)
             assert answer.status_code < 400, link
             found.setdefault(route, link)
@@ -93,6 +93,10 @@ def test_an_approver_follows_a_link_on_a_phone_and_later_settles_a_doubt(demo, v
 
 def test_every_page_with_awkward_data(demo, signed_in):
     demo.put(f"/v0/agents/{LONG}", {"system": AWKWARD * 20})
+    demo.put(
+        f"/v0/connectors/{LONG[:40]}x",
+        {"type": "openapi", "spec_url": f"{demo.desk}/openapi.json", "prefix": "long"},
+    )
     browser = Console(demo)
     assert browser.post("/ui/users", {"name": LONG[:40], "role": "viewer"}).ok
     assert browser.post("/ui/skill-draft/install", {"markdown": SKILL}).ok

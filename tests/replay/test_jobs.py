@@ -10,7 +10,19 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.browser import Console
-from tests.replay.cases import EVAL, close, closed_case, closing_package, finished, get, plays, replayed
+from tests.harness import close_ticket
+from tests.replay.cases import (
+    EVAL,
+    close,
+    closed_case,
+    closing_package,
+    expects,
+    finished,
+    freeze,
+    get,
+    plays,
+    replayed,
+)
 from tests.skills.packs import skill_text, upload
 from tests.stub import Stub, eventually
 
@@ -183,3 +195,24 @@ def test_the_console_pages_through_a_report_with_the_worst_first(baize, id):
     console = Console(baize)
     pages = (console.get(f"/ui/replays/{job['id']}", limit=2, cursor=at).text for at in ("", "2"))
     assert [re.findall(r'id="result-(\d)"', page) for page in pages] == [["0", "1"], ["2"]]
+
+
+def test_a_replay_that_is_killed_before_its_write_is_not_taken_up_as_a_real_run(launch, model, tickets, id):
+    baize = launch(connector={"auto_approve": ["update_ticket"]})
+    case = freeze(baize, baize.run(close_ticket(id)), expects(id))
+    reached, released = threading.Event(), threading.Event()
+
+    def stalls_before_the_write(seen):
+        if seen.json["messages"][-1]["role"] == "tool":
+            reached.set()
+            released.wait(60)
+
+    model.before = stalls_before_the_write
+    tickets.seen.clear()
+    baize.post(f"{EVAL}/replays", {"case_ids": [case], "live_reads": True}, 202)
+    assert reached.wait(60)
+    baize.kill()
+    released.set()
+    baize.boot()
+    eventually(lambda: rows(baize, "runs WHERE source = 'eval' AND ended_at IS NOT NULL"))
+    assert not tickets.seen
