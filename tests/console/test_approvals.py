@@ -84,6 +84,7 @@ def test_revising_needs_a_comment_and_rejecting_ends_the_run(baize, card, ticket
     expect(page.locator(".field .refusal")).to_contain_text("what to do differently")
     page.get_by_label("Comment").fill("Ask the owner first.")
     press(page, "Revise")
+    expect(page.locator("#verdict")).to_contain_text("Sent back for revision")
     baize.wait(run, "succeeded")
     expect(page.locator("#verdict")).to_contain_text("Ask the owner first.")
     page, run = card(close_ticket(id))
@@ -140,6 +141,7 @@ def test_a_replaced_card_takes_no_click_meant_for_the_old_one(baize, signed_in, 
     page.goto(f"/ui/approvals/{old['approval_id']}")
     page.get_by_role("link", name="Open the newer card").click()
     press(page, "Approve")
+    expect(page.locator("#verdict")).to_contain_text("Approved by")
     baize.wait(run, "succeeded")
 
 
