@@ -7,9 +7,7 @@ from baize.access import audit
 from baize.connectors.service import Connectors
 from baize.errors import Forbidden
 from baize.jsontext import Json
-from baize.store.stamps import new_id
-from baize.tools import rules
-from baize.tools.contract import Context, Effect
+from baize.tools import lone_read
 from baize.tools.masking import Masker
 from baize.tools.tool import Catalog, Tool
 from baize.tools.toolbox import Toolbox
@@ -35,17 +33,15 @@ def read(
     connectors: Connectors, catalog: Catalog, masker: Masker, name: str, arguments: Json, user: str
 ) -> Trial:
     """Raises a Refusal, and then nothing was sent."""
-    tool = catalog.get(name)
-    if reason := obstacle(tool):
+    if reason := obstacle(catalog.get(name)):
         raise Forbidden(reason)
-    arguments = Toolbox(catalog, [name], {}).pick(name, arguments).arguments
-    demand = rules.demand(tool.policy.rules, False, arguments)
-    if demand.denied or demand.approvals:
-        raise Forbidden("A rule denies this call or has it wait for approval, so it cannot be tried.")
-    invoker, key = connectors.invoker(tool.connector_id), new_id("trial")
-    request = invoker.prepare(tool.contract, arguments)
+    pick = Toolbox(catalog, [name], {}).pick(name, arguments)
+    send, detail = (
+        lone_read.prepare(pick, connectors.invoker, user),
+        {"arguments": masker.mask(pick.arguments)},
+    )
     with connectors.host.store.write() as tx:
-        audit.record(tx, user, "tool.tried", name, tool=name, detail={"arguments": masker.mask(arguments)})
-    context, started = Context(key, "", key, Effect.READ, tool.policy.require_login, user), monotonic()
-    result = invoker.send(tool.contract, request, context)
+        audit.record(tx, user, "tool.tried", name, tool=name, detail=detail)
+    started = monotonic()
+    result = send()
     return Trial(masker.mask(result.content), result.is_error, round((monotonic() - started) * 1000))

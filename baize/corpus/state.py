@@ -12,11 +12,10 @@ from baize.errors import Forbidden, Invalid, Refusal
 from baize.evidence.verdict import Verdict
 from baize.jsontext import Json
 from baize.runs.agents import Agents
-from baize.runs.gate import demand_for
 from baize.runs.sight import failure_of
 from baize.store.database import Store
-from baize.store.stamps import new_id
-from baize.tools.contract import Context, Effect, Invoker
+from baize.tools import lone_read
+from baize.tools.contract import Invoker
 from baize.tools.registry import Registry
 from baize.tools.toolbox import Pick, Toolbox
 
@@ -51,18 +50,11 @@ class StateChecks:
         entry = self._corpus.entry(id)
         self._corpus.score(id)  # A draft is refused before anything is sent.
         pick = self._pick(read, entry.agent_id, user)
-        tool, login = pick.tool, pick.tool.policy.require_login
-        invoker = self._invoker(tool.connector_id)
-        if login and invoker.lacks_login(user.name):
-            message = f"{tool.name} runs as you. Connect your account at {tool.connector_id} first."
-            raise Invalid(message, "login_required", field="tool")
-        request = invoker.prepare(tool.contract, pick.arguments)
+        tool, run_id = pick.tool, entry.source_run_id or id
+        send = lone_read.prepare(pick, self._invoker, user.name, run_id, entry.agent_id or "")
         with self._store.write() as tx:
             audit.record(tx, user.name, "case.state_read", id, tool=tool.name, resource=pick.resource)
-        context = Context(
-            entry.source_run_id or id, entry.agent_id or "", new_id("look"), Effect.READ, login, user.name
-        )
-        result = invoker.send(tool.contract, request, context)
+        result = send()
         content = self._corpus.mask(result.content)
         if result.is_error:
             raise Unreadable(f"{tool.name} failed, so the case is unchanged. {failure_of(content)}")
@@ -72,8 +64,6 @@ class StateChecks:
     def _pick(self, read: StateRead, agent_id: str | None, user: User) -> Pick:
         catalog = self._registry.catalog()
         tool = catalog.get(read.tool)
-        if tool.writes:
-            raise Invalid(f"tool: {tool.name} is a write. Choose a read tool.", "not_a_read", field="tool")
         if not tool.enabled:
             raise Invalid(f"tool: {tool.name} is switched off. Choose another read tool.", field="tool")
         agent = self._agents.find(agent_id) if agent_id else None
@@ -82,8 +72,4 @@ class StateChecks:
         if not (within_reach or user.may(May.CONFIGURE)):
             message = f"{tool.name} is not a tool of this case's agent, so only an admin can check with it."
             raise Forbidden(message, field="tool")
-        pick = Toolbox(catalog, [tool.name], agent.pin if agent else {}).pick(tool.name, read.arguments)
-        if demand_for(pick).approvals:
-            message = f"This read of {tool.name} needs an approval, which a state check cannot ask for."
-            raise Forbidden(message, "approval_required", field="tool")
-        return pick
+        return Toolbox(catalog, [tool.name], agent.pin if agent else {}).pick(tool.name, read.arguments)

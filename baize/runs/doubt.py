@@ -33,7 +33,7 @@ def raised(get_kit: Callable[[], Kit], run: Run, write: Write, reason: str) -> W
             shown = card.refreshed(shown, pick, plan.sight, now)
             plan = replace(plan, sight=now, repeats=0)  # A resend is checked against what this card shows.
             record = None if fresh.is_error else fresh.content
-        if not (today := gate.demand_for(pick)).is_met(plan.voters, run.user):
+        if not (today := pick.demand()).is_met(plan.voters, run.user):
             demand = today
     shown = replace(shown, demand=replace(demand, approvals=max(demand.approvals, 1)))
     return replace(write, state=State.DOUBT, plan=replace(plan, card=shown, record_now=record))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from baize import jsontext
-from baize.errors import Forbidden, Invalid
+from baize.errors import Invalid
 from baize.evidence.grounds import grounds
 from baize.evidence.timeline import GUARD_REFUSAL, Call
 from baize.outbound.request import Request
@@ -17,23 +17,14 @@ from baize.runs.writes import EDITED, Plan, State, Write
 from baize.tools import rules
 from baize.tools.policy import Guard
 from baize.tools.rules import Demand
-from baize.tools.toolbox import Pick
+from baize.tools.toolbox import DENIED, Pick
 
-DENIED, REVISE = "denied_by_policy", "revise"  # The errors of calls that were not let out.
+REVISE = "revise"  # The error of a call that an approver sent back.
 RESTORED = Note(
     Concern.RESTORED,
     "Possibly sent: Baize was restored from a copy that is older than this run's end. Check first.",
 )
 FOLLOW_UP = Note(Concern.FOLLOW_UP, "A service asked for this run as a follow-up, so no exemption applies.")
-
-
-def demand_for(pick: Pick) -> Demand:
-    """Raises Forbidden for a call that the rules never allow."""
-    policy = pick.tool.policy
-    demand = rules.demand(policy.rules, policy.require_approval, pick.arguments)
-    if demand.denied:
-        raise Forbidden(" ".join(("Policy does not allow this call.", *demand.reasons)), DENIED)
-    return demand
 
 
 def fingerprint(pick: Pick, request: Request) -> str:
@@ -57,7 +48,7 @@ def plan(
     `because` is a reason to ask even where policy would not. `seen` is the record as a card has shown it.
     """
     run, tool = journal.run, pick.tool
-    demand, request = demand_for(pick), kit.prepare(run, pick)
+    demand, request = pick.demand(), kit.prepare(run, pick)
     basis, warning = _guard(journal, kit, replace(call, resource=pick.resource), pick)
     if seen and seen.failure:
         warning = card.unreadable(seen)

@@ -81,7 +81,7 @@ class Loop:
                     )
                     continue
                 pick = kit.toolbox.pick(call.name, self.claim.arguments(call))
-                if pick.tool.writes or gate.demand_for(pick).approvals:
+                if pick.tool.writes or pick.demand().approvals:
                     gated.append((call, pick))
                 else:
                     reads.append(partial(self._read, kit, call, pick, kit.prepare(self.claim.run, pick)))

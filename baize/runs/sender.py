@@ -103,7 +103,7 @@ class Sender:
     def _rebuild(self, kit: Kit, plan: Plan) -> tuple[Pick, Request, bool]:
         """Also says whether the request is the frozen one, and its approvers satisfy today's policy."""
         pick = kit.toolbox.pick(plan.card.tool, plan.arguments)
-        demand, request = gate.demand_for(pick), kit.prepare(self._run, pick)
+        demand, request = pick.demand(), kit.prepare(self._run, pick)
         agreed = self._run.source == Source.EVAL or demand.is_met(plan.voters, self._run.user)
         return pick, request, agreed and gate.fingerprint(pick, request) == plan.fingerprint
 

@@ -7,15 +7,17 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from baize import jsontext
-from baize.errors import Invalid
+from baize.errors import Forbidden, Invalid
 from baize.jsontext import Json
-from baize.tools import records
+from baize.tools import records, rules
 from baize.tools.contract import Contract
 from baize.tools.masking import MASK
 from baize.tools.offer import Offer
 from baize.tools.policy import Guard
 from baize.tools.records import Link
 from baize.tools.tool import Catalog, Tool
+
+DENIED = "denied_by_policy"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,19 @@ class Pick:
         contract = self.tool.contract
         return contract.path and f"{self.tool.connector_id}:{records.address(contract, self.arguments)}"
 
+    def demand(self) -> rules.Demand:
+        """Raises Forbidden for a call that the rules never allow."""
+        policy = self.tool.policy
+        demand = rules.demand(policy.rules, policy.require_approval, self.arguments)
+        if demand.denied:
+            raise Forbidden(" ".join(("Policy does not allow this call.", *demand.reasons)), DENIED)
+        return demand
+
+
+def with_bodies(pin: Json) -> Json:
+    """A body field that shares its name with a parameter must not be a way round the pin."""
+    return {f"body_{name}": value for name, value in pin.items()} | pin
+
 
 class Toolbox:
     def __init__(self, catalog: Catalog, globs: Sequence[str], pin: Json, purpose: str = "") -> None:
@@ -43,8 +58,7 @@ class Toolbox:
             for name, tool in catalog.tools.items()
             if tool.enabled and any(fnmatchcase(name, glob) for glob in globs)
         }
-        # A body field that shares its name with a parameter must not be a way round the pin.
-        self._pin = {f"body_{name}": value for name, value in pin.items()} | pin
+        self._pin = with_bodies(pin)
         self._links = self._link()
         # The arguments that tell one record from another, for each read that shows a record.
         self._keys = {name: set[str]() for name, tool in self.tools.items() if tool.contract.method == "GET"}

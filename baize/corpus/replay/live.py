@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from baize.errors import Refusal
 from baize.jsontext import Json
-from baize.runs.gate import demand_for
-from baize.tools.contract import Context, Effect, Invoker, Result
+from baize.tools import lone_read
+from baize.tools.contract import Context, Invoker, Result
 from baize.tools.toolbox import Toolbox
 
 
@@ -22,14 +22,7 @@ class LiveReads:
         """None unless this is a read that nobody has to approve."""
         try:
             pick = self.toolbox().pick(name, arguments)
-            tool, login = pick.tool, pick.tool.policy.require_login
-            if tool.writes or demand_for(pick).approvals:
-                return None
-            invoker = self.invoker(tool.connector_id)
-            if login and invoker.lacks_login(self.user):
-                return None
-            request = invoker.prepare(tool.contract, pick.arguments)
+            send = lone_read.prepare(pick, self.invoker, self.user, run.run_id, run.agent_id)
         except Refusal:
             return None
-        context = Context(run.run_id, run.agent_id, run.idempotency_key, Effect.READ, login, self.user)
-        return invoker.send(tool.contract, request, context)
+        return send()

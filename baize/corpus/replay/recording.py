@@ -15,6 +15,7 @@ from baize.runs.writes import EDITED
 from baize.tools.contract import Outcome, Result
 from baize.tools.masking import MASK
 from baize.tools.tool import Tool
+from baize.tools.toolbox import with_bodies
 
 APPROXIMATE = "_approximate"
 _CAVEAT = "This is a rehearsal, and this result may not show your own changes."
@@ -143,7 +144,7 @@ class Recording:
 
     def _pinned(self, name: str, arguments: Json, pin: Json) -> Json:
         """Events hold what the model wrote. The service got the pinned arguments too."""
-        pins = {f"body_{key}": value for key, value in pin.items()} | pin
+        pins = with_bodies(pin)
         free = {key: value for key, value in arguments.items() if key not in pins}
         return free | {key: value for key, value in pins.items() if key in self._properties(name)}
 
