@@ -126,3 +126,11 @@ CREATE INDEX approvals_by_run ON approvals (run_id);
 CREATE INDEX approvals_pending ON approvals (n) WHERE state = 'pending';
 CREATE INDEX approvals_by_user ON approvals (user) WHERE state = 'pending';
 CREATE INDEX approvals_expiring ON approvals (expires_at) WHERE state = 'pending';
+
+-- Whoever gets the name next inherits no run, conversation or idempotency key. A name holds no space.
+CREATE TRIGGER users_leave_their_work AFTER DELETE ON users BEGIN
+    UPDATE runs SET user = user || ' (removed)', owner = owner || ' (removed)' WHERE user = old.name;
+    UPDATE approvals SET user = user || ' (removed)' WHERE user = old.name AND state = 'pending';
+    UPDATE conversations SET owner = owner || ' (removed)' WHERE owner = 'user:' || old.name;
+    DELETE FROM run_keys WHERE owner = 'user:' || old.name;
+END;

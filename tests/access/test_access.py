@@ -79,6 +79,20 @@ def test_a_first_start_without_a_token_prints_one_link_and_a_changed_token_repla
     assert len(re.findall(r"/ui/sign-in\?token=", server.log)) == 1
 
 
+def test_a_new_user_inherits_nothing_from_a_removed_one_of_that_name(baize, id):
+    key, body = {"Idempotency-Key": "first"}, {"agent_id": "agent", "input": close_ticket(id)}
+    old = baize.user("kim", "caller").request("POST", "/v0/runs", body, headers=key).json()
+    baize.wait(old["run_id"], "waiting_human")
+    baize.request("DELETE", "/v0/users/kim", expect=204)
+    kim = baize.user("kim", "caller")
+    assert kim.get("/v0/runs")["items"] == kim.get("/v0/conversations")["items"] == []
+    assert kim.get("/v0/hitl/pending")["count"] == 0
+    kim.request("GET", f"/v0/runs/{old['run_id']}", expect=404)
+    kim.post("/v0/runs", body | {"conversation_id": old["conversation_id"]}, 403)
+    assert kim.request("POST", "/v0/runs", body, headers=key).json()["run_id"] != old["run_id"]
+    assert baize.wait(old["run_id"], "waiting_human")["user"] == "kim (removed)"
+
+
 def test_the_audit_trail_is_searched_and_exported(baize, id):
     eve = baize.user("eve", "operator")
     eve.decide(baize.pending(baize.start(close_ticket(id)))[0], comment='工单, "ok"')

@@ -162,6 +162,15 @@ def test_a_link_follows_its_users_role_and_goes_with_the_user(baize, messenger, 
     assert "not linked" in messenger.say(baize, peer, "hi").json()["reason"]
 
 
+def test_a_name_that_is_used_again_starts_a_new_conversation(baize, messenger, ann, peer):
+    first = messenger.say(baize, peer, script("One")).json()
+    baize.request("DELETE", f"/v0/users/{peer}", expect=204)
+    baize.user(peer, "caller")
+    link(baize, "bridge", peer, peer, account="bot")
+    second = messenger.say(baize, peer, script("Two")).json()
+    assert second["conversation_id"] != first["conversation_id"]
+
+
 def test_a_peer_that_is_linked_anew_learns_nothing_more_of_its_earlier_user(baize, messenger, ann, peer, id):
     ann.wait(messenger.say(baize, peer, script("The plan.")).json()["run_id"])
     held = messenger.say(baize, peer, close_ticket(id)).json()["run_id"]

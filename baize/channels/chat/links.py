@@ -126,6 +126,12 @@ def user_of(db: Reader, identity: Identity) -> User | None:
     return User(row["name"], Role(row["role"])) if row else None
 
 
+def id_of(db: Reader, identity: Identity) -> str | None:
+    """Unlike a user's name, a link's id is never given to someone else."""
+    id: str | None = db.value(f"SELECT id FROM chat_links WHERE {WHO}", *astuple(identity))
+    return id
+
+
 def _require_free(db: Reader, identity: Identity) -> None:
     if user_of(db, identity):
         raise Conflict(f"{identity.peer} is already linked. Remove that link first.", field="peer")

@@ -97,7 +97,7 @@ class Reception:
             Source.CHAT,
             user.owner,
             user.name,
-            conversation_id=f"ch_{jsontext.digest((thread, user.name))}",
+            conversation_id=f"ch_{jsontext.digest((thread, links.id_of(tx, heard.identity)))}",
             title=heard.text,
             wait_in_line=True,
         )
