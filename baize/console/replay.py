@@ -77,8 +77,6 @@ def start(parts: Parts, user: User, body: CandidateForm) -> Response:
     if bool(body.tool) != bool(body.description):
         raise Invalid("Give both a tool and its new description, or neither.", field="tool")
     if body.tool:
-        if body.tool not in parts.registry.catalog().tools:  # Or the report would be green, and test nothing.
-            raise Invalid(f"There is no tool {body.tool!r}. The Tools page lists them.", field="tool")
         wanted["tool_descriptions"] = {body.tool: body.description}
     wanted |= {"of_agent": body.agent_id, "case_ids": [body.case_id] if body.case_id else None}
     return go(url_for(".show", id=parts.replays.start(validated(Replay, wanted), user.name).id))

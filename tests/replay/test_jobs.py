@@ -75,6 +75,11 @@ def test_the_candidates_prompt_skill_and_description_reach_the_model_and_change_
     assert baize.get("/v0/skills") == {"skills": []}
 
 
+def test_a_description_for_a_misspelt_tool_is_refused(baize, id):
+    wanted = {"case_ids": [closed_case(baize, id)], "tool_descriptions": {"get_tikcet": "Look!"}}
+    assert "no tool 'get_tikcet'" in baize.post(f"{EVAL}/replays", wanted, 400)["error"]["message"]
+
+
 def test_a_report_comes_in_four_formats(baize, id):
     job = finished(baize, case_ids=[closed_case(baize, id)], system=plays(close(id), get(id), close(id)))
 

@@ -21,7 +21,7 @@ from baize.corpus.replay.job import Job, Replay, State, label_of
 from baize.corpus.replay.report import Totals
 from baize.corpus.replay.selection import evaluation, stored, stored_ids
 from baize.corpus.service import Corpus
-from baize.errors import Conflict, NotFound, RateLimited, Refusal, Unavailable
+from baize.errors import Conflict, Invalid, NotFound, RateLimited, Refusal, Unavailable
 from baize.evidence.packages import Package, package_of
 from baize.runs.workers import Worker
 from baize.skills.pack import Pack
@@ -51,6 +51,9 @@ class Replays:
 
     def start(self, replay: Replay, user: str, eval_yaml: str | None = None) -> Job:
         """`eval_yaml` goes with a draft, and is kept for when that is installed."""
+        # A misspelt name would give a green report that tests nothing.
+        if unknown := replay.tool_descriptions.keys() - self.bench.registry.catalog().tools.keys():
+            raise Invalid(f"There is no tool {min(unknown)!r} to describe. Check its name.", field="tool")
         ids = stored_ids(self._store, replay.case_ids, replay.of_agent)
         return self._start(replay, stored(self._corpus, ids), len(ids), user, None, eval_yaml)
 
