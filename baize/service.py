@@ -90,14 +90,19 @@ def build(config: Config, cleanup: ExitStack) -> Parts:
     )
 
 
-def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]]:
-    """The application, and what to call first when the worker is told to stop."""
-    logs.configure(config)
-    parts = build(config, cleanup)
+def verify(config: Config, parts: Parts) -> None:
+    """Raises Invalid where the file and the database do not fit together."""
     backup.refuse_unrestored(parts.store)
     parts.skills.check(config.agents)
     parts.inbox.check(parts.agents)
     parts.chat.check(parts.agents)
+
+
+def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]]:
+    """The application, and what to call first when the worker is told to stop."""
+    logs.configure(config)
+    parts = build(config, cleanup)
+    verify(config, parts)
     parts.connectors.start()
     if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):
         print(f"Sign in as admin with this link, which works once: {link}", flush=True)

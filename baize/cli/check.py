@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from baize.config import Config
     from baize.connectors.cautions import Caution
     from baize.runs.settings import Agent
-    from baize.tools.tool import Catalog
     from baize.web.parts import Parts
 
 SHOWN_TOOLS = 3
@@ -46,6 +45,8 @@ def check(file: Path | None) -> None:
 
 
 def _findings(config: "Config") -> Iterator[Finding]:
+    from baize.service import verify
+
     yield Mark.OK, "configuration"
     with TemporaryDirectory() as scratch:
         # Tools are imported into a database of their own, so that a running service sees no change.
@@ -55,7 +56,7 @@ def _findings(config: "Config") -> Iterator[Finding]:
             yield from _tools(config, parts)
         with opened(config if config.database.exists() else trial) as parts:
             try:
-                parts.inbox.check(parts.agents)
+                verify(config, parts)
             except Refusal as refusal:
                 yield Mark.FAIL, refusal.message
             else:
@@ -90,7 +91,7 @@ def _tools(config: "Config", parts: "Parts") -> Iterator[Finding]:
         except Refusal as refusal:
             yield Mark.FAIL, refusal.message
         else:
-            yield from (_agent(agent, parts.registry.catalog()) for agent in config.agents)
+            yield from (_agent(agent, parts) for agent in config.agents)
 
 
 def _caution(connector_id: str, caution: "Caution") -> Finding:
@@ -99,11 +100,11 @@ def _caution(connector_id: str, caution: "Caution") -> Finding:
     return Mark.NOTE, f"connector {connector_id}, warning:{caution.code}{which}: {caution.message}"
 
 
-def _agent(agent: "Agent", catalog: "Catalog") -> Finding:
-    tools = [tool for name, tool in catalog.tools.items() if any(fnmatchcase(name, g) for g in agent.tools)]
-    for name in agent.pin:
-        if tools and not any(name in tool.contract.input_schema.get("properties", ()) for tool in tools):
-            return Mark.FAIL, f"agent {agent.id}: none of its tools has an argument {name!r} to pin."
+def _agent(agent: "Agent", parts: "Parts") -> Finding:
+    try:
+        tools = parts.kits.get(agent.id).toolbox.tools.values()
+    except Refusal as refusal:
+        return Mark.FAIL, refusal.message
     unused = [glob for glob in agent.tools if not any(fnmatchcase(tool.name, glob) for tool in tools)]
     text = f"agent {agent.id}: {len(tools)} tools, of which {sum(tool.writes for tool in tools)} write"
     return Mark.OK, text + "".join(f"; {glob!r} matches none of this file's" for glob in unused)

@@ -1,7 +1,6 @@
 """Fetches the live state that a case's `expect_state` is checked against."""
 
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
@@ -68,8 +67,7 @@ class StateChecks:
             raise Invalid(f"tool: {tool.name} is switched off. Choose another read tool.", field="tool")
         agent = self._agents.find(agent_id) if agent_id else None
         # Otherwise a state check would be a way round an agent's tools and pins.
-        within_reach = agent and any(fnmatchcase(tool.name, glob) for glob in agent.tools)
-        if not (within_reach or user.may(May.CONFIGURE)):
+        if not ((agent and agent.may_call(tool.name)) or user.may(May.CONFIGURE)):
             message = f"{tool.name} is not a tool of this case's agent, so only an admin can check with it."
             raise Forbidden(message, field="tool")
         return Toolbox(catalog, [tool.name], agent.pin if agent else {}).pick(tool.name, read.arguments)

@@ -82,7 +82,16 @@ class Kits:
                 return kit
         if agent.model not in self._models:
             raise Invalid(f"The agent {agent.id!r} uses the model {agent.model!r}, which is not configured.")
+        _check_pin(agent, catalog)
         toolbox = Toolbox(catalog, agent.tools, agent.pin, agent.system)
         kit = Kit(agent, self._models[agent.model], toolbox, skills, self._invoker, self._masker)
         self._kept[agent_id] = catalog, kit
         return kit
+
+
+def _check_pin(agent: Agent, catalog: Catalog) -> None:
+    """A misspelt name would confine nothing."""
+    schemas = [tool.contract.input_schema for name, tool in catalog.tools.items() if agent.may_call(name)]
+    for name in agent.pin:
+        if schemas and not any(name in schema.get("properties", ()) for schema in schemas):
+            raise Invalid(f"The agent {agent.id!r} pins {name!r}, but none of its tools has that argument.")

@@ -1,5 +1,6 @@
 """What the configuration file says about runs."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
@@ -23,9 +24,12 @@ class AgentSettings(BaseModel):
     model: str = Field(DEFAULT_MODEL, description="A key of `models`.")
     max_steps: int = Field(16, ge=1, le=200, description="Turns with tools, before one last turn without.")
 
+    def may_call(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, glob) for glob in self.tools)
+
 
 class Agent(AgentSettings):
-    id: Id
+    id: Id = Field(description="The name that runs and channels give.")
 
 
 class RunSettings(BaseModel):

@@ -69,6 +69,12 @@ def test_check_finds_a_pin_that_pins_nothing_and_a_channel_without_its_agent(tmp
     assert "no agent 'b'" in of_channel
 
 
+def test_check_refuses_what_a_start_would(tmp_path, model, tickets):
+    agents = [{"id": "a", "skills": ["triage"]}]
+    (failure,) = check(tmp_path, usual_config(model, tickets, agents=agents))
+    assert "no skill 'triage'" in failure
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -110,6 +110,14 @@ def test_an_agent_can_call_only_its_own_tools(baize, model, tickets, id):
     assert (codes(baize, run), tickets.writes()) == ([None, "unknown_tool"], [])
 
 
+def test_a_misspelt_pin_fails_the_run_before_any_call(baize, tickets):
+    baize.put("/v0/agents/loose", {"pin": {"qeue": "support"}})
+    tickets.seen.clear()
+    run = baize.wait(baize.start(script(call("list_tickets")), "loose"), "failed")
+    assert "pins 'qeue'" in run["error"]
+    assert not tickets.seen
+
+
 def test_pinned_arguments_are_hidden_filled_in_and_cannot_be_chosen(baize, model, tickets):
     turns = [call("list_tickets"), call("list_tickets", queue="hr"), call("create_ticket", title="t")]
     run = baize.run(script(*turns), "waiting_human", agent_id="support")
