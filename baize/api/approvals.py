@@ -10,7 +10,6 @@ from baize.runs.approvals import Approval, Kind
 from baize.runs.card import Card, Shown
 from baize.runs.decisions import Decision
 from baize.runs.service import only_of
-from baize.store.pages import position
 from baize.store.stamps import Time, moment
 from baize.web.parts import Parts
 from baize.web.routes import Paging, Routes
@@ -71,10 +70,9 @@ class ApprovalList:
 @routes("GET /v0/hitl/pending", May.ENTER)
 def pending(parts: Parts, user: User, query: PendingQuery) -> Pending:
     """List what waits for a person, oldest first."""
-    found = approvals.pending(parts.store, only_of(user), query.limit + 1, position(query.cursor) or 0)
-    more = str(found[-2].n) if len(found) > query.limit else None
+    found = approvals.pending(parts.store, only_of(user), query.limit, query.cursor)
     count = approvals.count_pending(parts.store, only_of(user))
-    return Pending([ApprovalView.of(approval) for approval in found[: query.limit]], count, more)
+    return Pending([ApprovalView.of(approval) for approval in found.items], count, found.next_cursor)
 
 
 @routes("GET /v0/runs/<id>/approvals", May.ENTER)

@@ -36,10 +36,8 @@ def read(
     if reason := obstacle(catalog.get(name)):
         raise Forbidden(reason)
     pick = Toolbox(catalog, [name], {}).pick(name, arguments)
-    send, detail = (
-        lone_read.prepare(pick, connectors.invoker, user),
-        {"arguments": masker.mask(pick.arguments)},
-    )
+    send = lone_read.prepare(pick, connectors.invoker, user)
+    detail = {"arguments": masker.mask(pick.arguments)}
     with connectors.host.store.write() as tx:
         audit.record(tx, user, "tool.tried", name, tool=name, detail=detail)
     started = monotonic()

@@ -16,7 +16,6 @@ from baize.runs.decisions import Choice, Decision
 from baize.runs.run import Run
 from baize.runs.service import only_of
 from baize.runs.thinking import MOST_CALLS
-from baize.store.pages import position
 from baize.web.parts import Parts
 from baize.web.routes import Paging, Routes, validated
 
@@ -37,9 +36,8 @@ class Edit(BaseModel):
 
 @routes("GET /ui/approvals", May.ENTER)
 def index(parts: Parts, user: User, query: Paging) -> str:
-    found = approvals.pending(parts.store, only_of(user), query.limit + 1, position(query.cursor) or 0)
-    more = str(found[-2].n) if len(found) > query.limit else None
-    return render_template("approvals/index.html", found=found[: query.limit], next_cursor=more)
+    found = approvals.pending(parts.store, only_of(user), query.limit, query.cursor)
+    return render_template("approvals/index.html", found=found)
 
 
 @routes("GET /ui/approvals/count", May.ENTER)
@@ -116,5 +114,5 @@ def _page(parts: Parts, user: User, id: str, run: Run) -> dict[str, Any]:
     line = timeline(parts, run)
     if not (approval := next((one for one in line.approvals if one.id == id), None)):
         raise NotFound("approval", id)
-    waiting = line.pending or approvals.pending(parts.store, only_of(user), 1)
+    waiting = line.pending or approvals.pending(parts.store, only_of(user), 1).items
     return {"line": line, "approval": approval, "next": waiting[0] if waiting else None}

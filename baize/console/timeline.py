@@ -9,7 +9,7 @@ from baize.evidence.timeline import Call, calls_of
 from baize.jsontext import Json
 from baize.runs import approvals
 from baize.runs.approvals import Approval, Kind
-from baize.runs.run import Run, Source, Status
+from baize.runs.run import Run, Status
 from baize.runs.sight import failure_of
 from baize.store import events
 from baize.store.database import Reader
@@ -110,7 +110,7 @@ def timeline(parts: Parts, run: Run) -> Timeline:
 
 def title(db: Reader, run: Run) -> str:
     """A webhook's input starts the same way every time, so its delivery names it."""
-    delivery = events.first(db, run.id) if run.source == Source.INBOX else None
+    delivery = events.first(db, run.id) if run.owner.startswith("channel:") else None
     text: str = (delivery and delivery.data.get("title")) or run.input
     line = text.lstrip()[: TITLE_LENGTH + 1].partition("\n")[0]
     return line if len(line) <= TITLE_LENGTH else f"{line[:-1]}…"

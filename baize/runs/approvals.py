@@ -15,6 +15,7 @@ from baize.runs.run import Run
 from baize.runs.writes import State, Write
 from baize.store import events
 from baize.store.database import Reader, Row, Tx
+from baize.store.pages import Page, position
 from baize.store.stamps import new_id
 
 PENDING = "pending"
@@ -98,10 +99,11 @@ def of_run(db: Reader, run_id: str) -> list[Approval]:
     return [from_row(row) for row in db.all(f"{SELECT} WHERE run_id = ? ORDER BY n", run_id)]
 
 
-def pending(db: Reader, user: str | None, limit: int, after: int = 0) -> list[Approval]:
+def pending(db: Reader, user: str | None, limit: int, cursor: str | None = None) -> Page[Approval]:
     """Oldest first. With `user`, only those of that person's own runs."""
-    rows = db.all(f"{SELECT} WHERE {_pending_for(user)} AND n > ?2 ORDER BY n LIMIT ?3", user, after, limit)
-    return [from_row(row) for row in rows]
+    query = f"{SELECT} WHERE {_pending_for(user)} AND n > ?2 ORDER BY n LIMIT ?3"
+    rows = db.all(query, user, position(cursor) or 0, limit + 1)
+    return Page([from_row(row) for row in rows[:limit]], str(rows[-2]["n"]) if len(rows) > limit else None)
 
 
 def count_pending(db: Reader, user: str | None) -> int:

@@ -82,7 +82,7 @@ def test_tools_are_searched_tried_and_given_a_policy(baize, signed_in, tickets):
     page = signed_in(baize, "/ui/tools")
     look(page, "tools")
     page.get_by_role("searchbox").fill("get_t")
-    press(page, "Search")
+    press(page, "Filter")
     page.get_by_role("link", name="get_ticket").click()
     page.get_by_label("id", exact=True).fill("7")
     press(page, "Send the read")
