@@ -33,13 +33,13 @@ class Config(OperationsSettings, RunSettings):
     workers: int = Field(1, ge=1, le=64, description="Processes. They share the database.")
     model: ModelSettings | None = Field(None, description="The model named `default`.")
     models: dict[Id, ModelSettings] = Field({}, description="More models, by the name that agents use.")
-    agents: list[Agent] = Field([])
+    agents: list[Agent] = Field([], description="Each is a prompt with its tools.")
     skills_dir: Path | None = Field(None, description="Holds a folder with a SKILL.md for each skill.")
-    connectors: list[DeclaredConnector] = Field([])
+    connectors: list[DeclaredConnector] = Field([], description="Where tools come from.")
     inbox: list[InboxChannel] = Field([], description="Channels for signed webhooks.")
     webhooks: list[WebhookSettings] = Field([], description="Where the events of runs are sent.")
     chat: list[AdapterSettings] = Field([], description="Adapters that bridge messengers.")
-    slack: SlackSettings | None = None
+    slack: SlackSettings | None = Field(None, description="The Slack app.")
 
     _folder: Path = PrivateAttr()
     _environment: Mapping[str, str] = PrivateAttr()

@@ -59,7 +59,7 @@ def configuration() -> Iterator[str]:
                 f"`{key}`",
                 kind(field, f"{path}.{key}".lstrip("."), nested),
                 default,
-                field.get("description", ""),
+                field["description"],
             )
             yield _row(*cells)
         for inner in nested:

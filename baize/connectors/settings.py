@@ -91,9 +91,9 @@ class SchemeSecret(Part):
 
     token: Token | None = Field(None, description="An API key or a bearer token.")
     username: str | None = Field(None, description="With `password`, for HTTP Basic.")
-    password: str | None = None
+    password: str | None = Field(None, description="Goes with `username`.")
     client_id: str | None = Field(None, description="With `client_secret`, for OAuth 2 client credentials.")
-    client_secret: str | None = None
+    client_secret: str | None = Field(None, description="Goes with `client_id`.")
     token_url: Url | None = Field(None, description="Replaces the description's.")
     scopes: list[str] | None = Field(None, description="Replace the description's.")
     audience: str | None = Field(None, description="Sent with the token request.")
@@ -126,7 +126,7 @@ class Personal(Part):
 
 class Auth(Part):
     mode: Literal["static"] = Field("static", description="The only mode, so it can be left out.")
-    static: Static = Static()
+    static: Static = Field(Static(), description="Fixed headers, such as a token.")
     schemes: dict[str, SchemeSecret] = Field({}, description="By the name of the description's scheme.")
     personal: Personal = Field(Personal(), description="For tools with `require_login`.")
 
@@ -134,7 +134,7 @@ class Auth(Part):
 class McpSettings(Part):
     transport: Literal["stdio", "http"] | None = Field(None, description="Follows from `command` or `url`.")
     command: str | None = Field(None, description="Starts the server. Only in the configuration file.")
-    args: list[str] = Field([])
+    args: list[str] = Field([], description="The command's arguments. No shell reads them.")
     env: dict[str, str] = Field({}, description="Added to HOME, LOGNAME, PATH, SHELL, TERM and USER.")
     cwd: Path | None = Field(None, description="Defaults to the folder of the configuration file.")
     url: Url | None = Field(None, description="A server over streamable HTTP.")
@@ -198,4 +198,4 @@ class ConnectorSettings(Terms, _NullIsAbsent):
 
 
 class DeclaredConnector(ConnectorSettings):
-    id: str = Field(pattern=ID.pattern)
+    id: str = Field(pattern=ID.pattern, description="Its name in the API and the console.")

@@ -29,7 +29,7 @@ class ModelSettings(BaseModel):
         default_factory=dict, description="Added to each request, such as temperature. Null removes a field."
     )
     api_version: str | None = Field(None, description="Set for an Azure-style endpoint.")
-    tls: Tls | None = None
+    tls: Tls | None = Field(None, description="A private authority, or a client certificate.")
     label: str | None = Field(None, description="A notice about this model that the console shows.")
 
     @field_validator("base_url")

@@ -8,8 +8,12 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 
 
 class OperationsSettings(BaseModel):
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
-    log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(
+        "info", description="`debug` also quotes exceptions, which may hold secrets."
+    )
+    log_format: Annotated[Literal["text", "json"], AnyCase] = Field(
+        "text", description="One record a line, on stderr."
+    )
     retention_days: float | None = Field(
         None, gt=0, le=36500, description="Remove a conversation and its runs once it is idle for this long."
     )

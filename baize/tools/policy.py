@@ -24,7 +24,7 @@ class ReadFirst(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    tool: str
+    tool: str = Field(description="A read of the same connector.")
     arguments: dict[str, str] = Field({}, description="The read's argument: the write's argument.")
     fields: dict[str, str] = Field({}, description="The write's argument: its dotted path in the record.")
 
@@ -34,7 +34,7 @@ class ToolEdit(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    enabled: bool | None = None
+    enabled: bool | None = Field(None, description="Agents cannot call a disabled tool.")
     description: str | None = Field(
         None, max_length=8000, description="Replaces what the model is told about the tool."
     )
@@ -43,7 +43,7 @@ class ToolEdit(BaseModel):
         None, description="`false` exempts a write, and `true` holds a read."
     )
     require_login: bool | None = Field(None, description="It runs as the person who asked.")
-    read_before_write: Guard | None = None
+    read_before_write: Guard | None = Field(None, description="In place of the connector's.")
     read_first: ReadFirst | None = Field(
         None, description="The read that it rests on, where paths do not tell."
     )

@@ -15,7 +15,9 @@ class Rule(BaseModel):
 
     tools: list[str] = Field(min_length=1, description="Names; globs too, except to allow.")
     when: Fields = Field({}, description="Matchers on the call's arguments, all of which must hold.")
-    action: Literal["allow", "approve", "deny"] = "approve"
+    action: Literal["allow", "approve", "deny"] = Field(
+        "approve", description="Send without asking, ask people, or refuse."
+    )
     approvals: int = Field(1, ge=1, le=10, description="How many different people must approve.")
     approvers: list[str] | None = Field(None, min_length=1, description="Only these users may approve.")
     not_requester: bool | None = Field(None, description="Defaults to true above one approval.")

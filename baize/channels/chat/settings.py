@@ -15,16 +15,16 @@ Secret = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class MessengerSettings(Retrying):
-    agent_id: Id
+    agent_id: Id = Field(description="The agent that people talk to.")
     rate_per_minute: int = Field(60, ge=1, description="Runs that one person may start.")
 
 
 class AdapterSettings(MessengerSettings):
-    id: Id
+    id: Id = Field(description="Part of its URL, /v0/channels/ID/inbound.")
     secret: Secret = Field(repr=False, description="Signs both directions.")
     previous_secret: str | None = Field(None, repr=False, description="Also accepted, during a rotation.")
-    outbound_url: Url = Field(repr=False)
-    tls: Tls | None = None
+    outbound_url: Url = Field(repr=False, description="Gets a POST for each reply and notice.")
+    tls: Tls | None = Field(None, description="A private authority, or a client certificate.")
 
     @field_validator("id")
     @classmethod
@@ -35,11 +35,11 @@ class AdapterSettings(MessengerSettings):
 
 
 class SlackSettings(MessengerSettings):
-    bot_token: Secret = Field(repr=False)
-    signing_secret: Secret = Field(repr=False)
+    bot_token: Secret = Field(repr=False, description="The Bot User OAuth Token.")
+    signing_secret: Secret = Field(repr=False, description="From the app's Basic Information.")
     approvals_channel: str | None = Field(None, description="Gets the approvals of runs from elsewhere.")
     remind_before_s: float = Field(3600, ge=0, description="Before an approval expires. 0: no reminder.")
-    api_url: Url = "https://slack.com/api/"
+    api_url: Url = Field("https://slack.com/api/", description="Where the Web API is.")
 
     @field_validator("bot_token")
     @classmethod

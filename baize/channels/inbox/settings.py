@@ -51,7 +51,7 @@ class InboxChannel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     id: Id = Field(description="The last part of its URL, /v0/inbox/ID.")
-    agent_id: Id
+    agent_id: Id = Field(description="The agent that each delivery goes to.")
     scheme: str = Field("baize", description=f"Who signs: {', '.join(SCHEMES)}.")
     secret: str = Field(repr=False, description="The sender has the same one.")
     previous_secret: str | None = Field(None, repr=False, description="Also accepted, during a rotation.")

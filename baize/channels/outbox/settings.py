@@ -34,12 +34,12 @@ class Retrying(BaseModel):
 
 
 class WebhookSettings(Retrying):
-    id: Id
-    url: Url = Field(repr=False)
-    secret: str = Field(repr=False)
+    id: Id = Field(description="Its name in the outbox.")
+    url: Url = Field(repr=False, description="Gets a POST for each event.")
+    secret: str = Field(repr=False, description="`whsec_` and base64, as in Standard Webhooks.")
     previous_secret: str | None = Field(None, repr=False, description="Signs too, during a rotation.")
     events: list[str] = Field(["*"], min_length=1, description="Globs over event types and `run.ended`.")
-    tls: Tls | None = None
+    tls: Tls | None = Field(None, description="A private authority, or a client certificate.")
 
     @field_validator("secret")
     @classmethod
