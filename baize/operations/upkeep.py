@@ -1,5 +1,6 @@
-"""A worker's chores in the background. With nothing to count and no retention, none of them wakes."""
+"""A worker's chores in the background. With nothing to count and no retention, they soon all sleep."""
 
+import ctypes
 import fcntl
 import logging
 import time
@@ -17,6 +18,7 @@ from baize.store.database import Store
 
 GATHER_S = 1
 RETRY_S = 5
+QUIET_S = 3
 log = logging.getLogger(__name__)
 
 
@@ -43,7 +45,9 @@ class Upkeep:
                 tally.catch_up(self._store)
 
     def _count(self) -> None:
-        self._written.wait()
+        if not self._written.wait(QUIET_S):
+            _give_memory_back()
+            self._written.wait()
         gevent.sleep(GATHER_S)
         self._written.clear()
         try:
@@ -67,6 +71,12 @@ class Upkeep:
         if self._snapshots_due:
             snapshots.Collection(self._store).run()
             self._snapshots_due = False
+
+
+def _give_memory_back() -> None:
+    """glibc keeps what a burst of work has freed. Other C libraries lack the function."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _repeat(chore: Callable[[], None]) -> None:

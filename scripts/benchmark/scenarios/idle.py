@@ -28,8 +28,9 @@ async def idle(lab: Lab) -> AsyncIterator[Figure]:
     await baize.close_tickets(world.tickets(100))
     await baize.console.sign_in(TOKEN)
     await baize.console.get("/ui/approvals")
-    yield Figure("… after 100 runs and a visit to the console", baize.memory_mb(), "MB", at_most=100)
-    yield Figure("Idle CPU", await idle_percent(baize), "% of a core", at_most=1)
+    at_rest = await idle_percent(baize)
+    yield Figure("… 11 s after 100 runs and a visit to the console", baize.memory_mb(), "MB", at_most=100)
+    yield Figure("Idle CPU", at_rest, "% of a core", at_most=1)
 
 
 async def idle_percent(process: Process, seconds: float = 5) -> float:
