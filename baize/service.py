@@ -26,6 +26,7 @@ from baize.corpus.state import StateChecks
 from baize.model.client import Model
 from baize.operations import backup, logs
 from baize.operations.upkeep import Upkeep
+from baize.runs import witness
 from baize.runs.agents import Agents
 from baize.runs.callbacks import Callbacks
 from baize.runs.decisions import Decisions
@@ -103,6 +104,7 @@ def start(config: Config, cleanup: ExitStack) -> tuple[Flask, Callable[[], None]
     logs.configure(config)
     parts = build(config, cleanup)
     verify(config, parts)
+    witness.file_of(config.database).touch()
     parts.connectors.start()
     if link := parts.users.bootstrap(config.environment.get("BAIZE_ADMIN_TOKEN")):
         print(f"Sign in as admin with this link, which works once: {link}", flush=True)

@@ -108,6 +108,10 @@ CREATE TABLE writes (
     UNIQUE (run_id, call_id)
 ) STRICT;
 
+-- How many writes have left.
+CREATE TABLE sent (n INTEGER NOT NULL) STRICT;
+INSERT INTO sent VALUES (0);
+
 CREATE TABLE approvals (
     n          INTEGER PRIMARY KEY,
     id         TEXT NOT NULL UNIQUE,

@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from baize.errors import Conflict, Invalid
-from baize.store.database import Reader
+from baize.runs import witness
+from baize.store.database import Store
 
 # The `application_id` of a copy that has yet to be restored: "BZbk".
 MARK = 0x425A626B
@@ -30,10 +31,10 @@ def make(database: Path, target: Path) -> Path:
     return target
 
 
-def refuse_unrestored(db: Reader) -> None:
+def refuse_unrestored(store: Store) -> None:
     """Run as it is, a copy would send approved writes a second time."""
-    if db.value("PRAGMA application_id") == MARK:
-        raise Invalid("The database is a backup that was copied into place. Run `baize restore --in-place`.")
+    if store.value("PRAGMA application_id") == MARK or witness.is_a_copy(store):
+        raise Invalid("The database is a copy that was put into place. Run `baize restore --in-place`.")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from baize.access.vault import KEY_FILE, Vault
 from baize.errors import Conflict, Invalid, Refusal, Unavailable
 from baize.jsontext import Json
 from baize.operations import backup
-from baize.runs import recovery
+from baize.runs import recovery, witness
 from baize.runs.workers import Worker
 from baize.store.database import Reader, Store
 
@@ -142,10 +142,11 @@ class Restore:
         return kept
 
     def _hand_over(self) -> None:
+        (count := witness.file_of(self.database)).write_bytes(b"")
         self.database.chmod(0o600)  # Litestream makes it readable for all.
         if os.geteuid() == 0:  # Or after `sudo` the service's own user could not open it.
             owner = self.database.parent.stat()
-            for path in (self.database, self.database.with_suffix(".lock")):
+            for path in (self.database, self.database.with_suffix(".lock"), count):
                 os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 

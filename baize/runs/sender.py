@@ -11,7 +11,7 @@ import gevent
 from baize import jsontext
 from baize.errors import Refusal, Unavailable
 from baize.outbound.request import Request
-from baize.runs import approvals, doubt, gate, lifecycle, stale, writes
+from baize.runs import approvals, doubt, gate, lifecycle, stale, witness, writes
 from baize.runs.card import Concern, Note
 from baize.runs.journal import Claim, LetGo
 from baize.runs.kit import Kit
@@ -141,6 +141,8 @@ class Sender:
             same_tools = self._run.source == Source.EVAL or registry.version(tx) == kit.toolbox.version
             if go := same_tools and self._kit().agent == kit.agent and not self._is_ending(tx):
                 writes.save(tx, self._run, write)
+                if self._run.source != Source.EVAL:
+                    witness.count(tx, self._claim.store.path)
             return go
 
         try:

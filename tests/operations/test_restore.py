@@ -147,6 +147,20 @@ def test_a_backup_that_is_copied_into_place_does_not_start_until_it_is_restored(
     assert concerns(baize.boot().pending(run)[0]) == ["restored"]
 
 
+def test_an_older_database_put_over_the_present_one_does_not_start(launch, tickets, id):
+    baize = launch()
+    run, path = baize.run(close_ticket(id), "waiting_human"), database(baize)
+    baize.stop()
+    older = path.read_bytes()
+    baize.boot().approve(run)
+    baize.stop()
+    path.write_bytes(older)
+    assert "restore --in-place" in baize.cli("serve").stderr
+    restore(baize, "--in-place")
+    assert concerns(baize.boot().pending(run)[0]) == ["restored"]
+    assert len(tickets.writes(id)) == 1
+
+
 def test_a_lost_machine_is_rebuilt_from_litestream(launch, tickets, id):
     if not shutil.which("litestream"):
         pytest.skip("This test needs litestream on PATH.")
@@ -177,6 +191,7 @@ def test_a_lost_machine_is_rebuilt_from_litestream(launch, tickets, id):
 
     shutil.rmtree(path.parent)
     subprocess.run(["litestream", "restore", "-o", path, replica], check=True, capture_output=True)
+    assert "restore --in-place" in baize.cli("serve").stderr
     done = restore(baize, "--in-place")
     assert "possibly sent: 1" in done.stdout
     assert "removed since the copy work again" in done.stdout
