@@ -1,6 +1,8 @@
 """A scriptable HTTP server on loopback that records what it receives."""
 
+import base64
 import json
+import os
 import socket
 import threading
 import time
@@ -106,6 +108,10 @@ class Stub(ThreadingHTTPServer):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def new_secret():
+    return "whsec_" + base64.b64encode(os.urandom(32)).decode()
 
 
 def eventually(probe, timeout=30):

@@ -2,13 +2,8 @@
 
 import base64
 import hmac
-import secrets
 
 PREFIX = "whsec_"
-
-
-def new_secret() -> str:
-    return PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def standard_key(secret: str) -> bytes:

@@ -9,10 +9,9 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from baize.channels.outbox.destination import Failure
-from baize.outbound.signatures import new_secret
 from tests.browser import look
 from tests.harness import Server, call, script
-from tests.stub import DROP, Answer, eventually, free_port
+from tests.stub import DROP, Answer, eventually, free_port, new_secret
 
 SECRET, OLD = new_secret(), new_secret()
 

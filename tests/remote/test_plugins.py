@@ -12,9 +12,8 @@ from standardwebhooks import Webhook
 
 from baize.access.vault import Vault
 from baize.connectors.callback_urls import CallbackUrls
-from baize.outbound.signatures import new_secret
 from tests.harness import ROOT, Server, call, script
-from tests.stub import DROP, Answer, eventually, free_port
+from tests.stub import DROP, Answer, eventually, free_port, new_secret
 
 SECRET, KEY = new_secret(), "plugin-key-0123456789"
 OPEN = {"type": "object", "additionalProperties": True}

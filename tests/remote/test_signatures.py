@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from baize.outbound.signatures import new_secret, standard_headers, standard_key
+from baize.outbound.signatures import standard_headers, standard_key
+from tests.stub import new_secret
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -19,7 +20,7 @@ def test_the_stock_library_verifies_what_is_signed(key, body, padded, prefix):
         Webhook(secret).verify(body + b" ", headers, json_parse=False)
 
 
-def test_a_new_secret_holds_32_bytes():
+def test_the_key_is_the_decoded_secret():
     assert len(standard_key(new_secret())) == 32
 
 
