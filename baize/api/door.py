@@ -4,12 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from flask import Flask, Response, request
+from pydantic import BaseModel
 
 from baize import api, jsontext
 from baize.access.roles import User
-from baize.errors import RateLimited, Refusal, Unauthorized
+from baize.errors import Invalid, RateLimited, Refusal, Unauthorized
 from baize.web.parts import Parts
 from baize.web.routes import Route, given, json_body, routes_in, validated
+
+EMPTY: tuple[object, ...] = ("", [], {})
 
 
 def install(app: Flask, parts: Parts) -> None:
@@ -41,11 +44,23 @@ def _view(route: Route, parts: Parts) -> Callable[..., Response]:
         if "query" in hints:
             arguments["query"] = validated(hints["query"], given(request.args))
         if "body" in hints:
-            arguments["body"] = validated(hints["body"], json_body())
+            arguments["body"] = _body(hints["body"])
         result = route.handler(**arguments)
         return result if isinstance(result, Response) else _answer(result, route.status)
 
     return view
+
+
+def _body(model: type[BaseModel]) -> BaseModel:
+    """Many languages send an empty text, list or map as null. Where that is the default, it is left out."""
+    if not isinstance(body := json_body(), dict):
+        raise Invalid("The body must be a JSON object.")
+    try:
+        return validated(model, body)
+    except Invalid:
+        fields = model.model_fields.items()
+        empty = {name for name, field in fields if field.get_default(call_default_factory=True) in EMPTY}
+        return validated(model, {k: v for k, v in body.items() if v is not None or k not in empty})
 
 
 def _bearer(parts: Parts) -> User:

@@ -130,3 +130,14 @@ def test_a_pinned_secret_is_in_no_reply_and_survives_sending_the_agent_back(baiz
     baize.put("/v0/agents/keyed", replies[-1])
     baize.approve(baize.start(script(call("create_ticket", title="t")), "keyed"))
     assert tickets.writes()[0].json == {"title": "t", "password": "hunter2-pinned", "queue": "it"}
+
+
+def test_null_for_an_empty_field_is_left_out_and_never_stands_for_every_tool(baize, id):
+    run = baize.run(close_ticket(id), "waiting_human")
+    baize.post(f"/v0/runs/{run}/resume", {"decision": "approve", "comment": None})
+    assert baize.events(run, "hitl.resumed")[0]["comment"] == ""
+    baize.put("/v0/agents/nil", {"pin": {"queue": "it"}})
+    agent = baize.put("/v0/agents/nil", {"system": "s", "skills": None, "pin": None})
+    assert (agent["system"], agent["skills"], agent["pin"]) == ("s", [], {"queue": "it"})
+    assert baize.put("/v0/agents/none", {"tools": None}, 400)["error"]["message"].startswith("tools:")
+    assert baize.post("/v0/runs", [], 400)["error"]["message"] == "The body must be a JSON object."
