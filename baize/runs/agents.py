@@ -54,10 +54,11 @@ class Agents:
         """What is left out stays as it was, so that setting a prompt never widens `tools`."""
         self._refuse_declared(id)
         earlier, changes = self.find(id), settings.model_dump(exclude_unset=True, exclude={"id"})
-        if earlier and settings.pin:  # What was read masked and sent back keeps its value.
-            changes["pin"] |= {
-                name: value for name, value in earlier.pin.items() if MASK in dumps(settings.pin.get(name))
-            }
+        for name, value in settings.pin.items():
+            if MASK in dumps(value):  # What was read masked and sent back keeps its value.
+                if not earlier or value != self.shown(earlier).pin.get(name):
+                    raise Invalid(f"pin.{name}: {MASK} hides a secret. Enter this pin in full.", field="pin")
+                changes["pin"][name] = earlier.pin[name]
         try:
             agent = Agent.model_validate((earlier.model_dump() if earlier else {"id": id}) | changes)
         except ValidationError as error:

@@ -141,3 +141,11 @@ def test_null_for_an_empty_field_is_left_out_and_never_stands_for_every_tool(bai
     assert (agent["system"], agent["skills"], agent["pin"]) == ("s", [], {"queue": "it"})
     assert baize.put("/v0/agents/none", {"tools": None}, 400)["error"]["message"].startswith("tools:")
     assert baize.post("/v0/runs", [], 400)["error"]["message"] == "The body must be a JSON object."
+
+
+def test_a_masked_pin_that_was_edited_or_copied_is_refused(baize):
+    shown = baize.put("/v0/agents/hooked", {"pin": {"config": {"url": "old", "secret": "hunter2-pinned"}}})
+    edited = {"pin": {"config": shown["pin"]["config"] | {"url": "new"}}}
+    for path, body in (("/v0/agents/hooked", edited), ("/v0/agents/copy", shown)):
+        assert baize.put(path, body, 400)["error"]["message"].startswith("pin.config: [masked] hides")
+    assert baize.put("/v0/agents/hooked", shown) == shown
