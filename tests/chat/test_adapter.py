@@ -246,3 +246,10 @@ def test_an_invitation_expires(tmp_path, monkeypatch):
     token = service.invite(links.Invitation(links.Identity("bridge", "", "1"), "")).partition("token=")[2]
     with pytest.raises(Invalid, match="expired"):
         service.read(token)
+
+
+def test_half_an_emoji_or_a_null_account_loses_no_message(baize, messenger, ann, peer):
+    link(baize, "bridge", peer, peer)
+    answer = messenger.say(baize, peer, "cut \ud83d", account=None)
+    assert ann.wait(answer.json()["run_id"])["input"] == "cut ?"
+    assert "not JSON" in messenger.send(baize, b"{").json()["error"]["message"]

@@ -357,3 +357,8 @@ def test_an_approval_is_brought_up_again_before_it_expires(launch, slack, room, 
     assert slack.await_message(room, "still needs approval")["thread_ts"] == card["ts"]
     settled(card, "Expired.")
     assert len(slack.within(room)) == 2
+
+
+def test_half_an_emoji_loses_no_message(team, slack, room):
+    asked = team.mention("UCAL", room, "cut \ud83d " + script("Heard."))
+    assert slack.await_message(room, "Heard.")["thread_ts"] == asked["ts"]

@@ -35,7 +35,7 @@ class Peer(BaseModel, coerce_numbers_to_str=True):
 
 
 class Inbound(BaseModel, coerce_numbers_to_str=True):
-    account: str = Field("", max_length=256)
+    account: str | None = Field(None, max_length=256)
     peer: Peer
     text: str | None = None
     idempotency_key: str | None = Field(None, max_length=1000)
@@ -53,12 +53,15 @@ class Adapter:
     def receive(self, headers: Headers, body: bytes) -> Receipt:
         SCHEME.verify(self._secrets, headers, body)
         try:
-            if Happening.model_validate_json(body).event != "message":
+            said = jsontext.receive(body)
+            if Happening.model_validate(said).event != "message":
                 return Receipt(Outcome.IGNORED, "Only the event `message` starts a run.")
-            message = Inbound.model_validate_json(body)
+            message = Inbound.model_validate(said)
         except ValidationError as error:
             raise Invalid.of(error) from None
-        account, peer = message.account, message.peer
+        except ValueError as error:
+            raise Invalid(f"The body is not JSON: {error}.") from None
+        account, peer = message.account or "", message.peer
         address: Json = {"account": account, "peer": {"id": peer.id}}
         if message.context_token:
             address["context_token"] = message.context_token

@@ -5,6 +5,7 @@ from urllib.parse import parse_qs
 
 from pydantic import BaseModel, ValidationError
 
+from baize import jsontext
 from baize.channels.chat import links
 from baize.channels.chat.links import Identity, Invitation
 from baize.channels.chat.reception import Heard, Reception
@@ -145,6 +146,8 @@ class SlackApp:
 
 def _parsed(model: type[M], given: bytes | dict[str, object]) -> M:
     try:
-        return model.model_validate_json(given) if isinstance(given, bytes) else model.model_validate(given)
+        return model.model_validate(jsontext.receive(given) if isinstance(given, bytes) else given)
     except ValidationError as error:
         raise Invalid.of(error, "Slack's payload") from None
+    except ValueError as error:
+        raise Invalid(f"Slack's payload is not JSON: {error}.") from None
