@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,14 +42,14 @@ def send(
     chosen = _choose(config.inbox, channel)
     try:
         message = {
-            "input": sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text,
+            "input": (sys.stdin.buffer.read() if text == "-" else os.fsencode(text)).decode("utf-8-sig"),
             # Without a key, the same text twice in one second would be a repeat.
             "idempotency_key": key or str(uuid.uuid4()),
             "external_id": external_id,
-            "metadata": metadata and jsontext.loads(metadata),
+            "metadata": jsontext.loads(metadata) if metadata else None,
         }
     except UnicodeDecodeError:
-        raise Invalid("Standard input is not UTF-8.") from None
+        raise Invalid("The text is not UTF-8.") from None
     except ValueError as error:
         raise Invalid(f"--metadata is not JSON: {error}.") from None
     body = jsontext.encode({name: value for name, value in message.items() if value is not None})

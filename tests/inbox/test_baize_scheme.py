@@ -87,7 +87,7 @@ def test_a_bad_signature_or_time_is_refused_and_listed(baize, signing, code):
         (b"{", 400, "not JSON"),
         ([], 400, "must be an object"),
         ({}, 400, "input"),
-        ({"input": " "}, 400, "input"),
+        ({"input": " "}, 400, "input: say what"),
         ({"input": "x", "metadata": {"a": "x" * 70_000}}, 400, "metadata"),
         ({"action": "resume", "run_id": "r", "decision": "approve"}, 403, "cannot decide"),
     ],
@@ -115,3 +115,9 @@ def test_baize_send_delivers_and_names_what_is_wrong(baize):
     assert input_of(baize, json.loads(done.stdout)) == "打印机坏了"
     wrong = baize.cli("send", "hi", "--channel", "other")
     assert (wrong.returncode, "alerts" in wrong.stderr) == (2, True)
+
+
+def test_baize_send_takes_empty_metadata_and_refuses_a_text_that_is_not_utf_8(baize):
+    assert input_of(baize, json.loads(baize.cli("send", "打印机", "--metadata", "").stdout)) == "打印机"
+    wrong = baize.cli("send", "caf\udce9")
+    assert (wrong.returncode, wrong.stderr) == (2, "Error: The text is not UTF-8.\n")

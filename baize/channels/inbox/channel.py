@@ -26,7 +26,7 @@ MOST_METADATA = 65_536  # Bytes.
 class Message(BaseModel, coerce_numbers_to_str=True):
     """The body in the scheme `baize`."""
 
-    input: str = Field(pattern=r"\S", max_length=150_000)
+    input: str = Field(max_length=150_000)
     idempotency_key: str | None = Field(None, max_length=1000)
     external_id: str | None = Field(None, max_length=1000)
     metadata: Json | None = None
@@ -158,6 +158,8 @@ def _message(body: bytes) -> tuple[Message, Json]:
         message = Message.model_validate(raw)
     except ValidationError as error:
         raise Invalid.of(error) from None
+    if not message.input.strip():
+        raise Invalid("input: say what the agent should do.")
     if message.metadata and len(jsontext.encode(message.metadata)) > MOST_METADATA:
         raise Invalid(f"metadata: at most {MOST_METADATA:,} bytes.")
     return message, raw | {"input": message.input}
