@@ -75,7 +75,7 @@ def read_packages(data: bytes, name: str) -> Iterator[Package | Result]:
     if _has_lines(name):
         entries = _lines(BufferedReader(BytesIO(data)), name)
     else:
-        entries = iter(_items(documents.parse(data, name), name))
+        entries = iter(_items(_parsed(data, name), name))
     return (_package_or_error(given, source) for given, source in entries)
 
 
@@ -191,12 +191,22 @@ def _document(file: Path) -> Any:
             data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise _too_large(str(file))
-        return documents.parse(data, str(file))
+        return _parsed(data, str(file))
     values = [value for value, _ in _entries(file)]
     for value in values:
         if isinstance(value, Invalid):
             raise value
     return values
+
+
+def _parsed(data: bytes, name: str) -> Any:
+    try:
+        return documents.parse(data, name)
+    except Invalid as error:
+        if not error.message.endswith("Extra data."):
+            raise
+        advice = "For JSON Lines, name the file .jsonl, or send it as application/jsonl."
+        raise Invalid(f"{error.message} {advice}") from None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import yaml
 from click.testing import CliRunner
 
 from baize.cli.score import score
+from baize.errors import Invalid
 from baize.evidence.packages import count_lines, read_packages, read_paths
 from tests.evidence.runs import SCRIPT, START, V1, call, run_script
 
@@ -201,3 +202,11 @@ def test_json_lines_read_alike_from_a_file_and_an_upload_however_they_were_saved
     for found in (read_paths([file]), read_packages(file.read_bytes(), file.name)):
         assert [package.id for package in found] == ["上\u2028"] * 2
     assert count_lines([file]) == 2
+
+
+def test_json_lines_under_another_name_are_told_what_to_do(save):
+    lines = (json.dumps(GOOD) + "\n").encode() * 2
+    status, report = scored(save("export.json", lines))
+    assert (status, "name the file .jsonl" in report["results"][0]["error"]) == (2, True)
+    with pytest.raises(Invalid, match="send it as application/jsonl"):
+        read_packages(lines, "body.json")
