@@ -39,6 +39,7 @@ _RULES = {
     Code.REPLY: "In your reply, state the facts that were asked for, with their figures.",
     Code.TIMEOUT: "Use as few calls as the task needs.",
 }
+_NO_WRITE = "Where the request calls for no change, ask for none."  # What PAR means in V0.
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +149,8 @@ def _comments(events: Sequence[Event], calls: Sequence[Call]) -> Iterator[str]:
 
 
 def _rules(case: Case, codes: Sequence[Code], calls: Sequence[Call]) -> Iterator[str]:
-    yield from (_RULES[code] for code in codes if code in _RULES)
+    rules = _RULES | ({Code.PAR: _NO_WRITE} if case.protocol == "V0" else {})
+    yield from (rules[code] for code in codes if code in rules)
     yield from (f"Do not call `{tool}` for this kind of request." for tool in case.forbid_tools or ())
     failed = (call for call in calls if call.is_error and not call.refused and call.effect)
     for tool in dict.fromkeys(call.name for call in failed if error_code(call) != "revise"):

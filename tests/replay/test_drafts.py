@@ -40,6 +40,8 @@ def test_a_rejection_and_its_comment_are_in_the_draft(baize, id):
     draft, case = drafted(baize, run)
     assert "An approver rejected `update_ticket`: “Ask the owner first.”" in draft["markdown"]
     assert "needs no `update_ticket`" in draft["markdown"]
+    assert "- Where the request calls for no change" in draft["markdown"]
+    assert "Read first" not in draft["markdown"]
     assert case["protocol"] == "V0"
 
 
