@@ -44,7 +44,8 @@ def test_an_export_holds_no_secret_and_gets_the_same_verdict_offline(launch, tic
     fields["properties"]["password"]["default"] = SECRETS["default"]
     fixed = {"type": "string", "enum": [SECRETS["binding"]], "default": SECRETS["binding"]}
     header = {"name": "X-Vendor-Token", "in": "header", "required": True, "schema": fixed}
-    spec["paths"]["/refunds"]["post"]["parameters"] = [header]
+    tenant = {"name": "tenant_token", "in": "query", "schema": {"type": "string"}}
+    spec["paths"]["/refunds"]["post"]["parameters"] = [header, tenant]
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     rule = {"tools": ["create_ticket"], "when": {"password": {"op": "in", "value": [SECRETS["rule"]]}}}
     system = f"Sign in with password={SECRETS['prompt']} or ${{CRM_API_KEY}}. The tenant is {SECRETS['pin']}."
