@@ -98,7 +98,6 @@ on("htmx:afterRequest", ({ detail: { xhr, requestConfig } }) => {
 
 // Updating in place keeps what the reader has unfolded, typed or been told.
 
-Idiomorph.defaults.ignoreActiveValue = true;
 Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
 Idiomorph.defaults.callbacks.beforeNodeMorphed = (node) => !node.matches?.("[data-keep]");
 Idiomorph.defaults.callbacks.beforeNodeRemoved = (node) => !node.matches?.(".refusal");

@@ -21,9 +21,7 @@ on("htmx:afterSwap", guardCards);
 // What became of a card is said above it, which on a phone is out of sight of its buttons.
 let verdictShown = document.getElementById("verdict");
 on("htmx:afterSwap", () => {
-  if (verdictShown || !(verdictShown = document.getElementById("verdict"))) return;
-  verdictShown.tabIndex = -1;
-  verdictShown.focus();
+  if (!verdictShown) (verdictShown = document.getElementById("verdict"))?.focus();
 });
 
 const composer = document.getElementById("composer");

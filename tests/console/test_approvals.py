@@ -1,4 +1,5 @@
 import re
+import threading
 
 import pytest
 from playwright.sync_api import expect
@@ -51,6 +52,26 @@ def test_a_card_shows_the_change_and_one_click_sends_it_once(card, tickets, id):
     page.reload()
     expect(page.locator("#verdict")).to_contain_text("Approved by admin")
     look(page, "card-decided")
+
+
+def test_the_outcome_of_a_slow_write_arrives_while_the_notice_has_the_focus(card, tickets, id):
+    page, _ = card(close_ticket(id))
+    release = threading.Event()
+
+    def hold(seen):
+        if seen.method == "PATCH":
+            release.wait(60)
+
+    tickets.before = hold
+    try:
+        press(page, "Approve")
+        expect(page.locator("#verdict")).to_contain_text("Outcome: in progress")
+        expect(page.locator("#verdict")).to_be_focused()
+    finally:
+        release.set()
+        tickets.before = lambda seen: None
+    expect(page.locator("#verdict")).to_contain_text("Outcome: applied")
+    expect(page.locator("#verdict")).to_be_focused()
 
 
 def test_nothing_on_a_card_is_hidden(card, tickets, id):
@@ -126,17 +147,19 @@ def test_a_replaced_card_takes_no_click_meant_for_the_old_one(baize, signed_in, 
     (old,) = baize.pending(run := baize.start(close_ticket(id)))
     page = signed_in(baize, f"/ui/runs/{run}")
     expect(page.get_by_role("button", name="Approve", exact=True)).to_be_enabled()
-    # A finger that comes down at the moment of each update.
+    # A finger that comes down once, at the moment when the new card appears.
     page.evaluate(
-        """old => document.addEventListener("htmx:afterSwap", () =>
-               document.querySelector(`.card:not(#${old}) [value=approve]`)?.click())""",
+        """old => document.addEventListener("htmx:afterSwap", () => {
+               if (window.pressed) return;
+               (window.pressed = document.querySelector(`.card:not(#${old}) [value=approve]`))?.click();
+           })""",
         old["approval_id"],
     )
     tickets.ticket(id)["priority"] = 5
     baize.decide(old)
     expect(page.locator(".drift")).to_contain_text("priority")
     expect(page.get_by_role("button", name="Approve", exact=True)).to_be_enabled()
-    assert (len(baize.pending(run)), tickets.writes(id)) == (1, [])
+    assert (page.evaluate("!!window.pressed"), len(baize.pending(run)), tickets.writes(id)) == (True, 1, [])
     look(page, "run-stale")
     page.goto(f"/ui/approvals/{old['approval_id']}")
     page.get_by_role("link", name="Open the newer card").click()
@@ -171,6 +194,14 @@ def test_a_vote_by_someone_else_shows_without_wiping_a_comment(baize, card):
     assert 'value="approve"' not in Console(baize).get(f"/ui/runs/{run}").text
     press(page, "Approve")
     expect(page.locator("#verdict")).to_contain_text("Approved by bo and ana")
+
+
+def test_the_first_of_two_approvers_is_left_with_revise_and_reject(baize, card):
+    page, _ = card(script(call("refund", amount=2000, customer="Acme")), baize.user("di", "operator"))
+    press(page, "Approve")
+    expect(page.locator(".answers")).to_contain_text("You have approved this")
+    expect(page.locator(".choices button")).to_have_text(["Revise", "Reject"])
+    expect(page.get_by_role("button", name="Revise")).not_to_be_focused()
 
 
 @pytest.mark.parametrize(
