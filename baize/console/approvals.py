@@ -10,6 +10,7 @@ from baize.console.navigation import Link
 from baize.console.runs import MOST_FORM_BYTES
 from baize.console.timeline import Seen, timeline
 from baize.errors import Conflict, Invalid, NotFound, Refusal
+from baize.evidence.timeline import GUARD_REFUSAL
 from baize.runs import approvals
 from baize.runs.approvals import Approval
 from baize.runs.decisions import Choice, Decision
@@ -21,6 +22,11 @@ from baize.web.routes import Paging, Routes, validated
 
 routes = Routes()
 links = [Link("Approvals", "ui.approvals.index", May.ENTER)]
+
+UNREAD_EDIT = (
+    "Nothing was sent: these values name a record that the agent has not read. "
+    "Say in the comment which record you mean, and press Revise."
+)
 
 
 class Answer(BaseModel):
@@ -87,10 +93,13 @@ def editor(parts: Parts, id: str) -> str:
 def edit(parts: Parts, user: User, id: str, body: Edit) -> Response:
     fields = _fields(parts, approvals.get(parts.store, id))
     arguments = editing.edited(fields, request.form, body.left_out)
-    run = _run_of(parts, user, id)
-    _decide(
-        parts, user, run, decision=Choice.APPROVE, comment=body.comment, approval_id=id, arguments=arguments
-    )
+    decision = {"decision": Choice.APPROVE, "comment": body.comment, "arguments": arguments}
+    try:
+        _decide(parts, user, _run_of(parts, user, id), approval_id=id, **decision)
+    except Invalid as refusal:
+        if refusal.code == GUARD_REFUSAL:  # Its message tells a model which tool to call.
+            raise Invalid(UNREAD_EDIT, GUARD_REFUSAL) from None
+        raise
     return changed(url_for(".show", id=id))
 
 

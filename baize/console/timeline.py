@@ -9,6 +9,7 @@ from baize.evidence.timeline import Call, calls_of
 from baize.jsontext import Json
 from baize.runs import approvals
 from baize.runs.approvals import Approval, Kind
+from baize.runs.decisions import Choice
 from baize.runs.run import Run, Status
 from baize.runs.sight import failure_of
 from baize.store import events
@@ -75,11 +76,14 @@ class Timeline:
         """By the record, whatever the model says of it."""
         if call.refused:
             return Outcome("Refused by the guard", "bad", UNREAD)
+        approval = self.latest_approval(call.id)
+        if approval and approval.state == Choice.REVISE:
+            return Outcome("Not sent")  # Its error is worded for the model.
         if call.closed and call.is_error:
             return Outcome("Not applied" if call.is_write else "Failed", "bad", failure_of(call.content))
         if call.closed:
             return Outcome("Stubbed" if call.stubbed else "Applied" if call.is_write else "Done", "good")
-        if (approval := self.latest_approval(call.id)) and approval.pending:
+        if approval and approval.pending:
             return Outcome("In doubt" if approval.kind == Kind.IN_DOUBT else "Needs approval", "warn")
         if self.run.ended:
             return Outcome("Not sent" if call.is_write else "No result")

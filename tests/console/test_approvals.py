@@ -107,12 +107,33 @@ def test_revising_needs_a_comment_and_rejecting_ends_the_run(baize, card, ticket
     press(page, "Revise")
     expect(page.locator("#verdict")).to_contain_text("Sent back for revision")
     baize.wait(run, "succeeded")
-    expect(page.locator("#verdict")).to_contain_text("Ask the owner first.")
+    expect(page.locator("#verdict")).to_contain_text("admin: “Ask the owner first.”")
+    expect(page.locator("#verdict")).to_contain_text("not sent. The run has ended with no new card.")
     page, run = card(close_ticket(id))
     press(page, "Reject")
     expect(page.locator("#verdict")).to_contain_text("not sent")
     baize.wait(run, "rejected")
     assert not tickets.writes(id)
+
+
+def test_a_revision_leads_to_the_next_attempt(card, id):
+    attempts = [call("update_ticket", id=id, status=status) for status in ("closed", "pending")]
+    page, _ = card(script(call("get_ticket", id=id), *attempts))
+    page.get_by_label("Comment").fill("Only pending.")
+    press(page, "Revise")
+    page.get_by_role("link", name="Go to the next approval").click()
+    expect(page.locator(".changes .new")).to_contain_text("pending")
+    expect(page.locator(".writes .badge")).to_have_text("Not sent")
+
+
+def test_an_edit_of_an_unread_record_is_explained_to_the_person(card, tickets, id):
+    page, _ = card(close_ticket(id))
+    page.get_by_text("Edit and approve").click()
+    page.get_by_label("id", exact=True).fill(str(id + 10**6))
+    expect(page.get_by_role("button", name="Approve", exact=True)).to_be_hidden()
+    press(page, "Approve with these values")
+    expect(page.locator(".refusal")).to_contain_text("a record that the agent has not read")
+    assert not tickets.writes(id + 10**6)
 
 
 def test_an_edit_changes_only_what_was_touched(baize, card, tickets, id):
@@ -131,7 +152,8 @@ def test_an_edit_changes_only_what_was_touched(baize, card, tickets, id):
     page.get_by_text("Fields that the agent left out").click()
     page.get_by_label("assignees").fill('["ana"]')
     press(page, "Approve with these values")
-    expect(page.locator("#verdict")).to_contain_text("Outcome: applied")
+    expect(page.locator("#verdict")).to_contain_text("Outcome of the newer card: applied")
+    expect(page.locator("#verdict")).to_contain_text("The values below were not sent")
     expected = {
         "title": "a\r\nb\0",
         "status": "pending",
@@ -162,6 +184,8 @@ def test_a_replaced_card_takes_no_click_meant_for_the_old_one(baize, signed_in, 
     assert (page.evaluate("!!window.pressed"), len(baize.pending(run)), tickets.writes(id)) == (True, 1, [])
     look(page, "run-stale")
     page.goto(f"/ui/approvals/{old['approval_id']}")
+    expect(page.locator("#verdict")).to_contain_text("changed after the last decision, so nothing was sent")
+    look(page, "card-replaced")
     page.get_by_role("link", name="Open the newer card").click()
     press(page, "Approve")
     expect(page.locator("#verdict")).to_contain_text("Approved by")
@@ -198,8 +222,10 @@ def test_a_vote_by_someone_else_shows_without_wiping_a_comment(baize, card):
 
 def test_the_first_of_two_approvers_is_left_with_revise_and_reject(baize, card):
     page, _ = card(script(call("refund", amount=2000, customer="Acme")), baize.user("di", "operator"))
+    page.get_by_label("Comment").fill("Checked the invoice")
     press(page, "Approve")
     expect(page.locator(".answers")).to_contain_text("You have approved this")
+    expect(page.locator(".card .facts")).to_contain_text("di: “Checked the invoice”")
     expect(page.locator(".choices button")).to_have_text(["Revise", "Reject"])
     expect(page.get_by_role("button", name="Revise")).not_to_be_focused()
 
