@@ -5,7 +5,6 @@ being the plain tool of its kind. Each of those is a column of 16-bit scores, on
 one integer. Adding the integers adds the columns, so a request takes no Python step per word and tool.
 """
 
-import heapq
 import sys
 from array import array
 from collections.abc import Iterable, Sequence
@@ -56,7 +55,7 @@ class Ranker:
 
     def _best(self, column: int, tools: Sequence[int], count: int) -> list[str]:
         scores = self._unpack(column)
-        return [self._names[tool] for tool in heapq.nlargest(count, tools, key=scores.__getitem__)]
+        return [self._names[tool] for tool in sorted(tools, key=scores.__getitem__, reverse=True)[:count]]
 
     def _matches(self, cues: Cues, scale: float = 1.0) -> int:
         columns = (self._word(word, share * scale) for word, share in cues.words.items())
@@ -96,4 +95,4 @@ class Ranker:
         return int.from_bytes(column, sys.byteorder)
 
     def _unpack(self, column: int) -> Sequence[int]:
-        return array("H", column.to_bytes(2 * len(self._names), sys.byteorder))
+        return array("H", column.to_bytes(2 * len(self._names), sys.byteorder)).tolist()

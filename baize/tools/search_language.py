@@ -13,6 +13,8 @@ _WORD = re.compile(rf"[A-Z]{{2,}}s?(?![a-z])|[^\W\d_{_CJK}][^\W\d_A-Z{_CJK}]*|[{
 _IS_CJK = re.compile(f"[{_CJK}]")
 _AFFIXED = re.compile(r"un([a-z]{3,})|re([a-z]{4,})|([a-z]{4,})able")
 _INITIALS = re.compile(r"(?!dns|sms|tls)[^aeiouy][^aeiouys]s")  # The stemmer leaves "PRs" and "VMs" whole.
+# The stemmer would make a customer custom, and production a product.
+_WHOLE = re.compile(r"(customer|production|installer|setting|recording|staging|accounting|marketing)s?")
 _LONGEST_WORD = 30
 _PARTICLES = frozenset(
     (
@@ -51,6 +53,8 @@ def stem(word: str) -> str:
         return word
     if _INITIALS.fullmatch(word):
         return word[:-1]
+    if whole := _WHOLE.fullmatch(word):
+        return whole[1]
     from snowballstemmer.english_stemmer import EnglishStemmer  # Loads 30 languages.
 
     return str(EnglishStemmer().stemWord(word))

@@ -20,7 +20,7 @@ _SHAPES = re.compile(
       | (?P<key>[A-Z]{2,10}-\d+(?![\w-]))
       | (?P<id>[a-z]{3,5}_(?=[A-Za-z]*\d)[A-Za-z\d]+)
       | (?P<constant>[A-Z]+_[A-Z_\d]+(?:=\S*)?)
-      | (?P<version>v\d+(?:\.\d+)*|\d+(?:\.\d+)+)
+      | (?P<version>(?:v\d+(?:\.\d+)*|\d+(?:\.\d+)+)(?:-[a-z][\w.]*)?)
       | (?P<hash>(?=[a-f]*\d)(?=\d*[a-f])[a-f\d]{7,40})
       | (?P<host>[\w.-]+\.(?:com|org|net|io|dev|cn))
       | (?P<file>[\w/.-]*\.[a-z]{2,10})
@@ -33,6 +33,9 @@ _NUMBERED = re.compile(r"\b([A-Za-z]{2,20}) #?\d+\b")
 _PERSON = re.compile(
     r"[a-z] [A-Z][a-z]+\b(?<!day)|^[A-Z][a-z]+(?:'s| [a-z]+(?:ed|s)| left)\b|[小老][王李张刘陈杨赵黄周吴]"
 )
+_BARE_NUMBER = re.compile(r"(?<!\S)\d{2,}(?![\w%]|[:./,-]\d)", re.ASCII)
+_MIXED_CASE = re.compile(r"\b[A-Za-z][a-z]+[A-Z][A-Za-z]+\b")
+_BETWEEN_CLAUSES = re.compile(r"(?i)[,;:.!?，；：。！？]|\b(?:please|pls|can you|could you)\b")
 _QUESTION = re.compile(r"(?i)\s*(?:is|are|was|were|did|does|do|has|have|am)\b")
 
 
@@ -64,9 +67,11 @@ def read(request: str) -> Cues:
 
     gist = _gist(request)
     text = _ends(request) if gist is None else gist
-    said = words(_VALUE.sub(lift, text))
-    if _QUESTION.match(text):
-        said.insert(0, "what")
+    said = ["what"] if _QUESTION.match(text) else []
+    openings = set()
+    for clause in _BETWEEN_CLAUSES.split(_VALUE.sub(lift, text)):
+        openings.add(len(said))
+        said += words(clause)
     joined = list(phrases(said))
     placed = sorted(
         [*((place, phrase) for place, phrase, _ in joined), *enumerate(said)], key=lambda entry: entry[0]
@@ -74,15 +79,21 @@ def read(request: str) -> Cues:
     found |= {f"{noun.lower()}#": 0.75 for noun in _NUMBERED.findall(text)}
     found |= {word: 1.0 for _, word in placed}
     found |= {word: 0.5 for place, _, last in joined for word in (said[place], last)}
+    found |= {name.lower(): 1.0 for name in _MIXED_CASE.findall(text)}  # TypeScript is no type or script.
+    if _BARE_NUMBER.search(text):
+        found.setdefault("<number>#", 0.5)
     if _PERSON.search(text):
         found["<person>"] = 0.35
     # The words in a name such as ops/helpdesk say little about what is wanted.
     found |= {word: 0.35 for word in words(" ".join(names)) if word not in found}
-    return Cues(found, _asked(placed), payload=gist is not None)
+    return Cues(found, _asked(placed, openings), payload=gist is not None)
 
 
-def _asked(placed: list[tuple[int, str]]) -> tuple[tuple[str, float], ...]:
-    """The first verb counts most. A statement with none ("Bob has moved") mostly wants something recorded."""
+def _asked(placed: list[tuple[int, str]], openings: set[int]) -> tuple[tuple[str, float], ...]:
+    """The first verb counts most, and so does one that opens a clause: "I get too many, mute it".
+
+    A statement with none ("Bob has moved") mostly wants something recorded.
+    """
     # A phrase stands in for its verb: "get rid of" is no read.
     phrased = {place for place, word in placed if "_" in word and actions(word)}
     verbs = [
@@ -90,7 +101,8 @@ def _asked(placed: list[tuple[int, str]]) -> tuple[tuple[str, float], ...]:
     ]
     # In a question, later verbs mostly describe: "who opened it?".
     later = 0.3 if verbs and verbs[0][1] == "+read" else 0.8
-    shares = {action: 1.0 if place == verbs[0][0] else later for place, action in reversed(verbs)}
+    shares = {action: later for _, action in verbs}
+    shares |= {action: 1.0 for at, action in verbs if at == verbs[0][0] or at in openings}
     return tuple(sorted(shares.items())) or (("+create", 0.4), ("+update", 0.4))
 
 

@@ -40,6 +40,7 @@ CATALOG = [
     tool("op4", "查询商品库存", "GET", "/kc"),
     tool("op5", "Prüft die Größe", "GET", "/gr"),
     tool("op6", "Show a VM", "GET", "/op6"),
+    tool("op7", "List languages", "GET", "/op7"),
     tool("purge_cache", "Empties the cache."),
 ]
 
@@ -60,6 +61,10 @@ def ranker():
         ("who added this label?", "getLabel"),
         ("list the VMs", "op6"),
         ("Close #12", "updateTicket"),
+        ("what is the latest on 412", "getTicket"),
+        ("I see no use for this label, delete it", "deleteLabel"),
+        ("is 2.0.0-rc1 out?", "getRelease"),
+        ("is it in TypeScript?", "op7"),
         ("Reply on #12 that it is fixed", "commentOnTicket"),
         ("Give her the money back", "refundOrder"),
         ("Turn the noisy hook off", "disableWebhook"),
@@ -91,6 +96,12 @@ def test_a_tool_with_a_huge_schema_does_not_win_by_its_size():
     few = {name: {} for name in list(fields)[:11]}
     tools = [tool("huge", "", colour={}, **fields), tool("small", "", colour={}, **few)]
     assert Ranker(tools).likeliest("colour", 1) == ["small"]
+
+
+def test_words_that_only_look_alike_do_not_match():
+    ranker = Ranker([tool("listCustomFields", ""), tool("listCustomers", ""), tool("listProducts", "")])
+    assert ranker.matching("customer", 3) == ["listCustomers"]
+    assert ranker.matching("production", 3) == []
 
 
 def test_a_payload_is_read_by_its_subject_not_its_links(ranker):
