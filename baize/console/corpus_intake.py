@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from baize.access.roles import May, User
 from baize.console import corpus_form
 from baize.console.answers import go
+from baize.console.timeline import delivery_title
 from baize.corpus import sampling, transfer
 from baize.corpus.sampling import RunWindow, Sample
 from baize.corpus.transfer import MOST_UPLOAD_BYTES, Export
@@ -32,6 +33,7 @@ def candidates(parts: Parts, query: RunWindow) -> str:
     return render_template(
         "corpus/sample.html",
         found=sampling.candidates(parts.store, query),
+        title=lambda run: delivery_title(parts.store, run.id) or run.input,
         query=query,
         agents=[agent.id for agent in parts.agents.all()],
         cells=corpus_form.shown({"protocol": "V1"}) | {"tools": [{}, {}]},

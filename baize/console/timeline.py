@@ -113,11 +113,15 @@ def timeline(parts: Parts, run: Run) -> Timeline:
 
 
 def title(db: Reader, run: Run) -> str:
-    """A webhook's input starts the same way every time, so its delivery names it."""
-    delivery = events.first(db, run.id) if run.owner.startswith("channel:") else None
-    text: str = (delivery and delivery.data.get("title")) or run.input
+    text = (run.owner.startswith("channel:") and delivery_title(db, run.id)) or run.input
     line = text.lstrip()[: TITLE_LENGTH + 1].partition("\n")[0]
     return line if len(line) <= TITLE_LENGTH else f"{line[:-1]}…"
+
+
+def delivery_title(db: Reader, run_id: str) -> str | None:
+    """A webhook's input starts the same way every time, so its delivery names it."""
+    first = events.first(db, run_id)
+    return first.data.get("title") if first and first.type == "inbox.received" else None
 
 
 def _model_label(parts: Parts, agent_id: str) -> str | None:
