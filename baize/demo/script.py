@@ -145,11 +145,11 @@ def _change(wish: Wish, number: int, skip_read: bool) -> Play:
 
 
 def _changed(result: Json, number: int, status: str) -> str:
-    ticket = _ticket_in(result)
+    ticket = _ticket_in(result.get("_record_now", result))
     if not ticket:
         return f"The change to ticket {number} was sent. The result does not show the ticket as it now is."
     report = f"Ticket {_link(ticket)} is now {_words(ticket['status'])}."
-    if (ticket["id"], ticket["status"]) != (number, status):
+    if ticket is result and (ticket["id"], ticket["status"]) != (number, status):
         report += (
             f" I had asked to mark ticket {number} {_words(status)}; that was edited before it was sent."
         )

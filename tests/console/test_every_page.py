@@ -83,6 +83,9 @@ def test_an_approver_follows_a_link_on_a_phone_and_later_settles_a_doubt(demo, v
     page.get_by_role("button", name="It was applied").click()
     expect(page.locator("#verdict")).to_contain_text("Marked as applied")
     demo.wait(run, "succeeded")
+    page.get_by_role("link", name="The whole run").click()
+    expect(page.locator(".reply")).to_contain_text("is now closed")
+    assert page.locator(".standing").bounding_box()["height"] < 120
 
     page = signed_in(demo, "/ui/approvals")
     page.get_by_role("link", name="Past decisions").click()
