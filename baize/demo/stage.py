@@ -92,6 +92,7 @@ def _settings(folder: Path, listen: str, samples: str, model: Json | None) -> Js
     auth = {"mode": "static", "static": {"headers": {"Authorization": f"Bearer {tickets.TOKEN}"}}}
     return {
         "listen": listen,
+        "log_level": "warning",
         "model": model or {"base_url": f"{samples}/model/v1", "name": scripted.NAME, "label": LABEL},
         "agents": [{"id": AGENT, "system": SYSTEM}],
         "connectors": [connector | {"auth": auth}],

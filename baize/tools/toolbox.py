@@ -76,7 +76,10 @@ class Toolbox:
             raise Invalid(f"There is no tool {name[:100]!r} for this agent.{hint}", "unknown_tool")
         final = tool.validator.check(self._pinned(tool, arguments) if self._pin else arguments)
         if tool.writes and MASK in jsontext.dumps(final):
-            raise Invalid(f"{MASK} stands for a hidden secret, which this would overwrite. Leave it out.")
+            raise Invalid(
+                f"{MASK} stands for a hidden secret, which this would overwrite. "
+                "Leave it out, or enter it in full."
+            )
         link = self._links.get(name)
         read, keys = (self.tools[link.read], link.read_arguments(final)) if link else (tool, final)
         if read.writes or read.name not in self._keys:
