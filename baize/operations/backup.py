@@ -57,7 +57,7 @@ def move(draft: Path, target: Path) -> None:
 def connect(path: Path, timeout_s: float = 5) -> sqlite3.Connection:
     """Creates nothing and migrates nothing."""
     uri = f"{path.absolute().as_uri()}?mode=rw"
-    return sqlite3.connect(uri, timeout_s, isolation_level=None, uri=True)
+    return sqlite3.connect(uri, timeout=timeout_s, isolation_level=None, uri=True)
 
 
 @contextmanager

@@ -20,7 +20,8 @@ PAST_LOCK_WAIT_S = 6
 
 
 def database(server, timeout_s=30):
-    return closing(sqlite3.connect(server.folder / "data" / "baize.db", timeout_s, isolation_level=None))
+    path = server.folder / "data" / "baize.db"
+    return closing(sqlite3.connect(path, timeout=timeout_s, isolation_level=None))
 
 
 class Faults:

@@ -232,7 +232,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(encoding):
         (b"\n<!DOCTYPE html>", "is HTML"),
         (b'{"requests": []}', "Postman 1"),
         (b"openapi: 3.0.0\npaths: [", "not valid YAML"),
-        (b'{"a":' * 9999, "nested more than"),
+        (b'{"a":' * 9999 + b"1" + b"}" * 9999, "nested more than"),
     ],
     ids=range(5),
 )

@@ -1,26 +1,10 @@
 """What only shows in a process that gevent has patched, as a worker is."""
 
-import subprocess
-import sys
-import textwrap
 import time
 
 from tests.outbound.servers import Authority, raw_server
+from tests.patched import patched
 from tests.stub import Stub
-
-PRELUDE = """
-from gevent import monkey
-monkey.patch_all()
-import resource, sys, gevent, gevent.event, gevent.pywsgi
-from baize.outbound.http import Http, Lost, Request, Tls
-"""
-
-
-def patched(script, *arguments):
-    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
 
 
 def test_a_thousand_greenlets_are_in_flight_at_once_and_each_gets_its_own_answer():

@@ -39,9 +39,20 @@ def _loop() -> asyncio.AbstractEventLoop:
     """A thread has at most one running loop, and all its greenlets see that one."""
     with suppress(RuntimeError):
         return asyncio.get_running_loop()
-    loop = asyncio.new_event_loop()
+    loop = _Loop()
     # Straight into it: were others to run first, one of them might start a second loop.
-    runner = gevent.Greenlet(loop.run_forever)
     gevent.get_hub().loop.run_callback(gevent.getcurrent().switch)
-    runner.switch()
+    loop.runner.switch()
     return loop
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    """asyncio takes a loop to be awake whenever its thread runs. This one sleeps while other greenlets do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.runner = gevent.Greenlet(self.run_forever)
+
+    def call_soon(self, *call: Any, **options: Any) -> asyncio.Handle:  # type: ignore[override]
+        schedule = super().call_soon if gevent.getcurrent() is self.runner else self.call_soon_threadsafe
+        return schedule(*call, **options)
