@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
@@ -74,7 +75,8 @@ def as_sent(request: Shown) -> str:
 
 
 def _shared(one: str, other: str) -> int:
-    return len(commonprefix((one, other)))  # noqa: RUF071 (texts, not paths)
+    """The length of their common start."""
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 @cache
