@@ -26,6 +26,7 @@ from baize.demo import tickets
 from baize.demo.seed import seed
 from baize.jsontext import Json
 from baize.store.database import Store
+from baize.store.migrations import require_sqlite
 from baize.web.listen import require_free
 
 AGENT = "ticket-agent"
@@ -39,6 +40,7 @@ SIGN = "import hmac,sys; print(hmac.digest(*map(str.encode, sys.argv[1:]), 'sha2
 
 def run(folder: Path, listen: str, model: Json | None) -> int:
     require_free(listen)  # First, or a second demo would take the running one for its own server.
+    require_sqlite()
     first = not (folder / "tickets.db").exists()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     samples, file = _serve_samples(folder), folder / "baize.yaml"

@@ -8,7 +8,16 @@ from baize.assets import ROOT
 from baize.errors import Invalid
 
 
+def require_sqlite() -> None:
+    if sqlite3.sqlite_version_info < (3, 37):  # The first with STRICT tables.
+        raise Invalid(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Baize needs 3.37 or newer. "
+            "Use a Python that brings its own, such as one from uv or conda-forge."
+        )
+
+
 def migrate(connection: sqlite3.Connection, folder: Path = ROOT / "migrations") -> None:
+    require_sqlite()
     files = {int(file.name.partition("_")[0]): file for file in folder.glob("*.sql")}
     latest = max(files)
     if _version(connection, latest) == latest:

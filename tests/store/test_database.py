@@ -106,6 +106,12 @@ def test_a_database_from_a_newer_release_is_refused_untouched(tmp_path):
     assert path.read_bytes() == before
 
 
+def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(Invalid, match=r"needs 3\.37 or newer"):
+        Store(tmp_path / "baize.db")
+
+
 def test_a_file_that_is_no_database_is_named(tmp_path):
     (path := tmp_path / "baize.db").write_text("not a database" * 100)
     with pytest.raises(Invalid, match=r"baize\.db cannot be opened"):
