@@ -13,8 +13,11 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            click.echo(f"Error: {refusal.message}", err=True)
-            ctx.exit(2)
+            problem = refusal.message
+        except UnicodeEncodeError:
+            problem = "Some text is in another encoding. Set the terminal and the locale to UTF-8."
+        click.echo(f"Error: {problem}", err=True)
+        raise click.exceptions.Exit(2)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

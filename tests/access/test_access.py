@@ -60,6 +60,8 @@ def test_the_last_admin_stays(baize):
 
 def test_the_command_line_manages_users_of_a_running_service(baize):
     assert "/ui/sign-in?token=" in baize.cli("user", "add", "dee", "--role", "Viewer").stdout
+    latin = baize.cli("user", "token", "dee", "--label", "caf\udce9")
+    assert (latin.returncode, latin.stdout, latin.stderr[-10:]) == (2, "", "to UTF-8.\n")
     dee = Client(baize.url, baize.cli("user", "token", "dee").stdout.strip())
     baize.cli("user", "role", "dee", "caller")
     assert dee.get("/v0/me") == {"name": "dee", "role": "caller"}
