@@ -104,7 +104,7 @@ def measure(file: Path, spec: Path, misses: bool) -> None:
     offers = [offer.first(request) for request, _ in requests]
     start = time.process_time()
     for request, _ in requests:
-        offer.first(request)
+        offer.first(f"{request} ")  # The same text again would only time a lookup.
     each_ms = (time.process_time() - start) / len(requests) * 1000
     missed = [
         request for (request, right), names in zip(requests, offers, strict=True) if right.isdisjoint(names)
