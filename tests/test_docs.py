@@ -63,7 +63,7 @@ def commands(text):
 
 def check_command(words, whole):
     command = main
-    while isinstance(command, click.Group) and words:
+    while isinstance(command, click.Group) and words and not words[0].startswith("-"):
         _, command, words = command.resolve_command(click.Context(command), words)
     # The parser alone: the files that an example names need not exist.
     context = click.Context(command)
