@@ -42,13 +42,24 @@ def _view(route: Route, parts: Parts) -> Callable[..., Response]:
         if "parts" in hints:
             arguments["parts"] = parts
         if "query" in hints:
-            arguments["query"] = validated(hints["query"], given(request.args))
+            arguments["query"] = _query(hints["query"])
         if "body" in hints:
             arguments["body"] = _body(hints["body"])
         result = route.handler(**arguments)
         return result if isinstance(result, Response) else _answer(result, route.status)
 
     return view
+
+
+def _query(model: type[BaseModel]) -> BaseModel:
+    """A filter that was dropped in silence would give a wrong list that looks right."""
+    known = [field.alias or name for name, field in model.model_fields.items()]
+    for name, values in request.args.lists():
+        if name not in known:
+            raise Invalid(f"{name}: no such parameter. There are {', '.join(known)}.")
+        if len(values) > 1:
+            raise Invalid(f"{name}: give it once.")
+    return validated(model, given(request.args))
 
 
 def _body(model: type[BaseModel]) -> BaseModel:
